@@ -1,0 +1,1 @@
+"""Faults planted in real torch, to measure what shapefuzz detects. None is a bug in torch."""
