@@ -1,0 +1,148 @@
+"""Enclosures of sums and products that hold for every order of accumulation."""
+
+import math
+import operator
+from collections.abc import Sequence
+from math import fsum, inf, nan
+
+from shapefuzz.engine.arithmetic import corners, narrow_integer, true_product
+from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16, UINT8, DType
+from shapefuzz.engine.enclosure import ANY_FLOAT, Bounds, Value, bounds, enclose, hull
+from shapefuzz.engine.numerics import Rounding
+
+
+def _ends(terms: Sequence[Value]) -> tuple[Sequence[Value], Sequence[Value], bool]:
+    if tuple not in map(type, terms):
+        return terms, terms, False
+    los, his, nans = zip(*map(bounds, terms))
+    return los, his, any(nans)
+
+
+def _has_nan(terms: Sequence[Value]) -> bool:
+    return any(map(operator.ne, terms, terms))
+
+
+def _integer_sum(dtype: DType, terms: Sequence[Value]) -> Value:
+    los, his, _ = _ends(terms)
+    # Some order adds all the terms of one sign first.
+    least, most = sum(x for x in los if x < 0), sum(x for x in his if x > 0)
+    if dtype is not UINT8 and (least < dtype.min or most > dtype.max):
+        return None
+    return narrow_integer(dtype, sum(los), sum(his))
+
+
+def _float_sum(dtype: DType, terms: Sequence[Value], extra: int, may_be_exact: bool) -> Bounds:
+    """Bounds a sum whose terms are each rounded `extra` more times.
+
+    Adding n floats in any order errs by at most (n - 1) u Σ|x|, for every n (Rump, "Error
+    estimation of floating-point summation and dot product", 2012).
+    """
+    if _has_nan(terms):
+        return bounds(nan)
+    los, his, may_be_nan = _ends(terms)
+    sizes = map(abs, los) if los is his else map(max, map(operator.neg, los), his)
+    magnitude = sum(sizes)
+    if magnitude == 0:
+        return 0.0, 0.0, may_be_nan
+    underflow = dtype.tiny if dtype is FLOAT16 else dtype.min_normal
+    if may_be_exact and los is his and magnitude < dtype.max:
+        # Whole multiples of one step, too few to fill the significand, add without rounding.
+        step = max(dtype.ulp(magnitude), underflow)
+        if not any(x % step for x in los):
+            return bounds(fsum(los))
+    count = len(terms) - terms.count(0)
+    # In float64 the bound must cover this function's own rounding as well.
+    relative = (count - 1 + extra + 2 * (dtype.size == 8)) * 2.0**-dtype.precision
+    error = relative * magnitude + (count * underflow if extra else 0)
+    if magnitude * (1 + relative) <= dtype.max:
+        return fsum(los) - error, fsum(his) + error, may_be_nan
+    may_rise = sum(x for x in his if x > 0) * (1 + relative) > dtype.max
+    may_fall = sum(x for x in los if x < 0) * (1 + relative) < dtype.min
+    may_be_nan |= may_rise and may_fall
+    if inf in los or -inf in his:
+        return (inf if inf in los else -inf), (-inf if -inf in his else inf), may_be_nan
+    if not magnitude < 1e308:
+        return -inf, inf, may_be_nan
+    lo, hi = fsum(los) - error, fsum(his) + error
+    return (-inf if may_fall else lo), (inf if may_rise else hi), may_be_nan
+
+
+def total(r: Rounding, terms: Sequence[Value]) -> Value:
+    if len(terms) == 1:
+        return terms[0]
+    if None in terms:
+        return None
+    if not r.dtype.is_float:
+        return _integer_sum(r.dtype, terms)
+    return r.exact(*_float_sum(r.dtype, terms, 0, True))
+
+
+def mean(r: Rounding, terms: Sequence[Value], count: int) -> Value:
+    """The mean of `count` elements whose nonzero ones are all among `terms`."""
+    if None in terms or (count == 0 and not r.numerics.averages_nothing):
+        return None
+    if count == 0:
+        return nan
+    # Three more roundings: of the count, of its reciprocal, and of the scaling, early or late.
+    lo, hi, may_be_nan = _float_sum(r.dtype, terms, 3, False)
+    if lo == hi == 0:
+        return enclose(0.0, 0.0, may_be_nan)
+    slack = len(terms) * r.dtype.tiny
+    return r.exact(lo / count - slack, hi / count + slack, may_be_nan)
+
+
+def _or_zero_if_subnormal(x: Value) -> Value:
+    return hull([x, 0.0]) if type(x) is float and abs(x) < BFLOAT16.min_normal else x
+
+
+def dot(r: Rounding, xs: Sequence[Value], ys: Sequence[Value]) -> Value:
+    dtype = r.dtype
+    if None in xs or None in ys:
+        return None
+    if not dtype.is_float:
+        return _integer_sum(dtype, [enclose(*corners(operator.mul, *xy)) for xy in zip(xs, ys)])
+    if dtype is BFLOAT16:
+        # The bfloat16 dot-product instructions read subnormal operands as zero.
+        xs, ys = list(map(_or_zero_if_subnormal, xs)), list(map(_or_zero_if_subnormal, ys))
+    if dtype.size == 8 or tuple in map(type, xs) or tuple in map(type, ys):
+        terms = [enclose(*true_product(dtype, x, y)) for x, y in zip(xs, ys)]
+    else:
+        terms = list(map(operator.mul, xs, ys))
+    return r.exact(*_float_sum(dtype, terms, 1, True))
+
+
+def _odd_part(x: float) -> int:
+    numerator = abs(x.as_integer_ratio()[0])
+    return numerator // (numerator & -numerator)
+
+
+def product(r: Rounding, factors: Sequence[Value]) -> Value:
+    dtype = r.dtype
+    if len(factors) == 1:
+        return factors[0]
+    if None in factors:
+        return None
+    if _has_nan(factors):
+        return nan
+    los, his, may_be_nan = _ends(factors)
+    largest = math.prod(max(-lo, hi, 1) for lo, hi in zip(los, his))
+    relative = math.expm1(min(len(factors) * 2.0**-dtype.precision, 700)) if dtype.is_float else 0
+    relative *= 3 if dtype.size == 8 else 1  # float64 covers the rounding of this function too
+    if dtype is not UINT8 and largest * (1 + relative) > dtype.max:
+        return ANY_FLOAT if dtype.is_float else None
+    result = dtype.store(1)
+    for factor in factors:
+        result = enclose(*corners(operator.mul, result, factor))
+    lo, hi, _ = bounds(result)
+    if not dtype.is_float:
+        return narrow_integer(dtype, lo, hi)
+    if 0 in factors:
+        return enclose(0.0, 0.0, may_be_nan)
+    smallest = math.prod(min(max(low, -high, 0), 1) for low, high in zip(los, his))
+    error = relative * max(-lo, hi)
+    if smallest * (1 - relative) < dtype.min_normal:
+        # Some order underflows first, and then scales up what it lost.
+        error += largest * (1 + relative) * dtype.tiny * len(factors)
+    elif los is his and math.prod(map(_odd_part, los)) < 2**dtype.precision:
+        return result
+    return r.exact(lo - error, hi + error, may_be_nan)

@@ -1,0 +1,236 @@
+"""The scalar meaning of arithmetic, order and casts, on enclosures.
+
+Each function takes the op's `Rounding` and defined operands; callers pass undefined ones by.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from math import inf, nan, nextafter
+
+from shapefuzz.engine.dtypes import BOOL, FLOAT32, UINT8, DType
+from shapefuzz.engine.enclosure import EITHER, Bounds, Value, bounds, enclose, hull
+from shapefuzz.engine.numerics import Rounding
+
+
+def narrow_integer(dtype: DType, lo: int, hi: int) -> Value:
+    """Unsigned arithmetic wraps; signed overflow is undefined."""
+    if dtype.min <= lo and hi <= dtype.max:
+        return enclose(lo, hi)
+    if dtype is UINT8:
+        return lo % 256 if lo == hi else (0, 255, False)
+    return None
+
+
+def corners(f: Callable[[Value, Value], Value], a: Value, b: Value) -> Bounds:
+    """Bounds `f`, which is monotonic in each operand, from the ends of both."""
+    if type(a) is not tuple and type(b) is not tuple:
+        return bounds(f(a, b))
+    (a_lo, a_hi, a_nan), (b_lo, b_hi, b_nan) = bounds(a), bounds(b)
+    if a_lo > a_hi or b_lo > b_hi:
+        return bounds(nan)
+    ends = [f(a_lo, b_lo), f(a_lo, b_hi), f(a_hi, b_lo), f(a_hi, b_hi)]
+    numbers = [end for end in ends if end == end]
+    if len(numbers) < 4:
+        # 0 * inf or inf / inf at a corner hides the zeros that lie beside it.
+        numbers.append(0.0)
+        a_nan = True
+    return min(numbers), max(numbers), a_nan or b_nan
+
+
+def _narrow(r: Rounding, result: Bounds) -> Value:
+    if r.dtype.is_float:
+        return r.exact(*result)
+    return narrow_integer(r.dtype, result[0], result[1])
+
+
+def add(r: Rounding, a: Value, b: Value) -> Value:
+    return _narrow(r, corners(operator.add, a, b))
+
+
+def sub(r: Rounding, a: Value, b: Value) -> Value:
+    return _narrow(r, corners(operator.sub, a, b))
+
+
+def _may_be_zero(value: Value) -> bool:
+    lo, hi, _ = bounds(value)
+    return bool(lo <= 0 <= hi)
+
+
+def _may_be_infinite(value: Value) -> bool:
+    lo, hi, _ = bounds(value)
+    return bool(lo == -inf or hi == inf)
+
+
+def _is_short(x: Value) -> bool:
+    """Whether `x` has at most 26 significant bits and lies far from overflow and underflow."""
+    return (
+        type(x) is float and 1e-150 < abs(x) < 1e150 and math.ldexp(math.frexp(x)[0], 26) % 1 == 0
+    )
+
+
+def _rounded_product(a: Value, b: Value) -> Bounds:
+    lo, hi, may_be_nan = corners(operator.mul, a, b)
+    if lo == -inf or hi == inf:
+        may_be_nan |= _may_be_zero(a) and _may_be_infinite(b)
+        may_be_nan |= _may_be_zero(b) and _may_be_infinite(a)
+    return lo, hi, may_be_nan
+
+
+def true_product(dtype: DType, a: Value, b: Value) -> Bounds:
+    """Bounds the unrounded product, which is what a fused multiply-add goes on with."""
+    lo, hi, may_be_nan = _rounded_product(a, b)
+    if dtype.size < 8 or lo > hi or a == 0 or b == 0 or (_is_short(a) and _is_short(b)):
+        return lo, hi, may_be_nan
+    if lo == hi and (a in (inf, -inf) or b in (inf, -inf)):
+        return lo, hi, may_be_nan
+    return nextafter(lo, -inf), nextafter(hi, inf), may_be_nan
+
+
+def mul(r: Rounding, a: Value, b: Value) -> Value:
+    if r.dtype.is_float and not r.nearest:
+        return r.exact(*true_product(r.dtype, a, b))
+    return _narrow(r, _rounded_product(a, b))
+
+
+def div(r: Rounding, a: Value, b: Value) -> Value:
+    if a != a or b != b or (a == 0 and b == 0):
+        return nan
+    if _may_be_zero(b):
+        # Zeros of either sign are equal, so the infinity may have either sign.
+        invalid = _may_be_zero(a) or (_may_be_infinite(a) and _may_be_infinite(b))
+        return (-inf, inf, invalid or bounds(a)[2] or bounds(b)[2])
+    quotient = corners(operator.truediv, a, b)
+    return r.exact(*quotient) if r.nearest or a == 0 else r.approximate(*quotient)
+
+
+def _is_finite(value: Value) -> bool:
+    return not (_may_be_infinite(value) or bounds(value)[2])
+
+
+def floor_divide(r: Rounding, a: Value, b: Value) -> Value:
+    if not r.dtype.is_float:
+        return _narrow(r, corners(operator.floordiv, a, b))
+    if not (_is_finite(a) and _is_finite(b)) or _may_be_zero(b):
+        return None
+    if a == 0:
+        return 0.0
+    # The floor of the true quotient and the floor of a rounded one are both in use.
+    lo, hi, _ = bounds(r.approximate(*corners(operator.truediv, a, b)))
+    if math.isinf(lo) or math.isinf(hi):
+        return None
+    return enclose(r.dtype.down(float(math.floor(lo))), r.dtype.up(float(math.floor(hi))))
+
+
+def remainder(r: Rounding, a: Value, b: Value) -> Value:
+    if r.dtype.is_float:
+        quotient = floor_divide(r, a, b)
+        if quotient is None:
+            return None
+    if type(a) is not tuple and type(b) is not tuple and (r.nearest or not r.dtype.is_float):
+        return _narrow(r, bounds(a % b))
+    if r.dtype.is_float:
+        # Compilers write a - b * floor(a / b), with the roundings that this brings.
+        taken = mul(r, b, quotient)
+        return hull([sub(r, a, taken), *_remainder_if_known(r, a, b, quotient)])
+    b_lo, b_hi, _ = bounds(b)
+    return enclose(min(b_lo, 0), max(b_hi, 0))
+
+
+def _remainder_if_known(r: Rounding, a: Value, b: Value, quotient: Value) -> list[Value]:
+    """What an exact remainder may be, given the same operands."""
+    if type(a) is not tuple and type(b) is not tuple:
+        return [r.exact(a % b, a % b)]
+    if type(quotient) is tuple:
+        return [0.0, b]
+    lo, hi, _ = corners(operator.sub, a, enclose(*true_product(r.dtype, b, quotient)))
+    return [r.exact(lo, hi)]
+
+
+def neg(r: Rounding, x: Value) -> Value:
+    lo, hi, may_be_nan = bounds(x)
+    return _narrow(r, (-hi, -lo, may_be_nan))
+
+
+def absolute(r: Rounding, x: Value) -> Value:
+    lo, hi, may_be_nan = bounds(x)
+    if lo > hi:
+        return nan
+    least = r.dtype.store(0) if lo <= 0 <= hi else min(abs(lo), abs(hi))
+    return _narrow(r, (least, max(abs(lo), abs(hi)), may_be_nan))
+
+
+def to_whole(direction: Callable[[float], int]) -> Callable[[Rounding, Value], Value]:
+    def whole(r: Rounding, x: Value) -> Value:
+        lo, hi, may_be_nan = bounds(x)
+        lo, hi = (end if math.isinf(end) else float(direction(end)) for end in (lo, hi))
+        return enclose(lo, hi, may_be_nan)
+
+    return whole
+
+
+def extreme(r: Rounding, pick: Callable[..., Value], values: list[Value]) -> Value:
+    """The `max` or `min` of `values`. NaN wins."""
+    los, his, nans = zip(*map(bounds, values))
+    if not any(nans):
+        return enclose(pick(los), pick(his))
+    if not r.numerics.orders_nan:
+        return None
+    if any(map(operator.gt, los, his)):
+        return nan
+    return pick(los), pick(his), True
+
+
+def maximum(r: Rounding, a: Value, b: Value) -> Value:
+    return extreme(r, max, [a, b])
+
+
+def minimum(r: Rounding, a: Value, b: Value) -> Value:
+    return extreme(r, min, [a, b])
+
+
+def ordering(holds: Callable[[Value, Value], bool]) -> Callable[[Rounding, Value, Value], Value]:
+    """`less` or `less_equal` from its operator. A comparison with NaN is false."""
+
+    def compare(r: Rounding, a: Value, b: Value) -> Value:
+        (a_lo, a_hi, a_nan), (b_lo, b_hi, b_nan) = bounds(a), bounds(b)
+        if a != a or b != b or not holds(a_lo, b_hi):
+            return 0
+        return 1 if holds(a_hi, b_lo) and not (a_nan or b_nan) else EITHER
+
+    return compare
+
+
+def equal(r: Rounding, a: Value, b: Value) -> Value:
+    if type(a) is not tuple and type(b) is not tuple:
+        return int(a == b)
+    (a_lo, a_hi, _), (b_lo, b_hi, _) = bounds(a), bounds(b)
+    return EITHER if a_lo <= b_hi and b_lo <= a_hi else 0
+
+
+def cast(r: Rounding, x: Value) -> Value:
+    dtype = r.dtype
+    lo, hi, may_be_nan = bounds(x)
+    if dtype is BOOL:
+        return 0 if x == 0 else EITHER if lo <= 0 <= hi else 1
+    if dtype.is_float:
+        return _cast_to_float(r, lo, hi, may_be_nan)
+    if type(lo) is float:
+        defined = not may_be_nan and dtype.min - 1 < lo and hi < dtype.max + 1
+        return enclose(int(lo), int(hi)) if defined else None
+    if dtype.min <= lo and hi <= dtype.max:
+        return x
+    span = dtype.max - dtype.min + 1
+    return (lo - dtype.min) % span + dtype.min if lo == hi else (dtype.min, dtype.max, False)
+
+
+def _cast_to_float(r: Rounding, lo: Value, hi: Value, may_be_nan: bool) -> Value:
+    low, high = float(lo), float(hi)
+    if not (r.nearest and r.dtype.size == 8):
+        low = low if low <= lo else nextafter(low, -inf)
+        high = high if high >= hi else nextafter(high, inf)
+    direct = r.exact(low, high, may_be_nan)
+    if r.dtype.size > 2:
+        return direct
+    # Hardware reaches the 16-bit types through float32, and so rounds twice.
+    return hull([direct, r.exact(FLOAT32.nearest(low), FLOAT32.nearest(high), may_be_nan)])

@@ -1,0 +1,50 @@
+"""Counts the values in a huge view of a periodic fill without visiting its elements."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import gcd, prod
+from typing import NamedTuple
+
+from shapefuzz.engine.enclosure import Value
+from shapefuzz.engine.tensor import Periodic, Strided, Whole
+
+LONGEST_CYCLE = 1024
+
+
+class Tally(NamedTuple):
+    value: Value
+    times: int
+    marker_at: int | None = None  # for a marker, its first index in the view
+
+
+def period_of(view: Strided) -> int | None:
+    """The length of the cycle beneath `view`, if a census can be taken of it."""
+    base = view.base
+    if isinstance(base, Periodic | Whole):
+        period = len(base.cycle) if isinstance(base, Periodic) else base.count
+        return period if period <= LONGEST_CYCLE else None
+    return None
+
+
+def census(view: Strided) -> list[Tally]:
+    base = view.base
+    cycle: Sequence[Value] = base.cycle if isinstance(base, Periodic) else base.all()
+    period = len(cycle)
+    # How many elements fall on each place in the cycle, taking in one axis at a time.
+    phases = Counter({view.offset % period: 1})
+    for size, stride in zip(view.shape, view.strides):
+        lap = period // gcd(stride, period)
+        spread: Counter[int] = Counter()
+        for i in range(min(size, lap)):
+            times = (size - i + lap - 1) // lap
+            for phase, count in phases.items():
+                spread[(phase + i * stride) % period] += count * times
+        phases = spread
+    tallies = []
+    repeats = prod(size for size, stride in zip(view.shape, view.strides) if stride == 0)
+    for source, value in base.markers.items() if isinstance(base, Periodic) else ():
+        index = view.first_showing(source)
+        if index is not None:
+            phases[source % period] -= repeats
+            tallies.append(Tally(value, repeats, index))
+    return tallies + [Tally(cycle[phase], count) for phase, count in phases.items() if count]

@@ -1,0 +1,117 @@
+"""The ten element types: their ranges, their grids of floats and their bytes."""
+
+import math
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shapefuzz.engine.errors import CaseError, unknown
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class DType:
+    name: str
+    size: int
+    code: str  # as `struct` spells it
+    min: Any
+    max: Any
+    precision: int = 0  # bits of significand; 0 for integers and bool
+    min_normal: float = 0.0
+    tiny: float = 0.0  # the least subnormal
+    is_float: bool = False
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return dtype_named, (self.name,)
+
+    def ulp(self, x: float) -> float:
+        """The spacing of this type's floats at `x`, as if the exponent had no upper limit."""
+        spacing = math.ulp(x) * (1 << 53 - self.precision)
+        return spacing if spacing > self.tiny else self.tiny
+
+    def nearest(self, x: float) -> float:
+        """Rounds to nearest, with ties to even."""
+        if self.size == 8 or x - x != 0 or x == 0:
+            return x
+        step = self.ulp(x)
+        x = round(x / step) * step
+        return x if -self.max <= x <= self.max else math.copysign(math.inf, x)
+
+    def down(self, x: float) -> float:
+        """The greatest float of this type that is at most `x`."""
+        if self.size == 8 or x - x != 0:
+            return x
+        if x > self.max:
+            return float(self.max)
+        step = self.ulp(x)
+        x = math.floor(x / step) * step
+        return x if x >= -self.max else -math.inf
+
+    def up(self, x: float) -> float:
+        return -self.down(-x)
+
+    def holds(self, value: float) -> bool:
+        """Whether `value` is in range, and whole if this is an integer type."""
+        if self.is_float:
+            return not math.isfinite(value) or math.isfinite(self.nearest(float(value)))
+        return bool(self.min <= value <= self.max and value == int(value))
+
+    def store(self, value: float) -> Any:
+        """The element that a tensor of this type has for a value that it holds."""
+        return self.nearest(float(value)) if self.is_float else int(value)
+
+    def shortest(self, value: float) -> float:
+        """The number with the fewest digits that is stored as `value`."""
+        if not self.is_float or self.size == 8 or not math.isfinite(value):
+            return value
+        if len(repr(value)) <= 7:
+            return value
+        candidates = (float(f"{value:.{digits}g}") for digits in range(1, 18))
+        return next(x for x in candidates if self.nearest(x) == value)
+
+    def pack(self, values: Sequence[Any]) -> bytes:
+        if self is not BFLOAT16:
+            return struct.pack(f"<{len(values)}{self.code}", *values)
+        return memoryview(FLOAT32.pack(values)).cast("H")[1::2].tobytes()
+
+    def unpack(self, data: bytes) -> tuple[Any, ...]:
+        """Reads what a library returned. NumPy has no bfloat16, so that arrives as float32."""
+        wire = FLOAT32 if self is BFLOAT16 else self
+        return struct.unpack(f"<{len(data) // wire.size}{wire.code}", data)
+
+
+def _signed(size: int, code: str) -> DType:
+    half = 1 << 8 * size - 1
+    return DType(f"int{8 * size}", size, code, -half, half - 1)
+
+
+def _float(name: str, size: int, code: str, precision: int, max_exponent: int) -> DType:
+    epsilon = 2.0 ** (1 - precision)
+    greatest, normal = math.ldexp(2 - epsilon, max_exponent), 2.0 ** (1 - max_exponent)
+    return DType(name, size, code, -greatest, greatest, precision, normal, normal * epsilon, True)
+
+
+# Bool is read as a byte, so that a library's 2 is not mistaken for True.
+BOOL = DType("bool", 1, "B", 0, 1)
+UINT8 = DType("uint8", 1, "B", 0, 255)
+INT8, INT16, INT32, INT64 = _signed(1, "b"), _signed(2, "h"), _signed(4, "i"), _signed(8, "q")
+FLOAT16 = _float("float16", 2, "e", 11, 15)
+BFLOAT16 = _float("bfloat16", 2, "H", 8, 127)
+FLOAT32 = _float("float32", 4, "f", 24, 127)
+FLOAT64 = _float("float64", 8, "d", 53, 1023)
+
+INTEGERS: tuple[DType, ...] = (UINT8, INT8, INT16, INT32, INT64)
+FLOATS: tuple[DType, ...] = (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)
+NUMBERS = INTEGERS + FLOATS
+INDICES = (INT32, INT64)
+ALL = (BOOL, *NUMBERS)
+DTYPES = {dtype.name: dtype for dtype in ALL}
+
+
+def dtype_named(name: object) -> DType:
+    if not isinstance(name, str) or name not in DTYPES:
+        raise CaseError(unknown("dtype", name, DTYPES))
+    return DTYPES[name]

@@ -1,0 +1,73 @@
+"""An enclosure: the set of results that a correct implementation may return for one element.
+
+It takes one of three forms, so that the common exact case stays a plain number:
+
+- an int or a float (NaN included), when there is one right answer; bools are 0 and 1;
+- `(lo, hi, may_be_nan)`, with `lo <= hi`;
+- None, when the result is undefined and anything passes.
+"""
+
+from collections.abc import Iterable
+from math import inf, nan
+from typing import Any, TypeAlias
+
+from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
+
+Value: TypeAlias = Any
+Bounds: TypeAlias = tuple[Any, Any, bool]
+
+ANY_FLOAT: Bounds = (-inf, inf, True)
+EITHER: Bounds = (0, 1, False)
+_DECIDED_WITHIN = {FLOAT16: 0.02, BFLOAT16: 0.1, FLOAT32: 2.5e-5, FLOAT64: 1e-10}
+
+
+def bounds(value: Value) -> Bounds:
+    """`(lo, hi, may_be_nan)` of a defined value. NaN itself has no numbers, so `lo > hi`."""
+    if type(value) is tuple:
+        return value
+    return (value, value, False) if value == value else (inf, -inf, True)
+
+
+def enclose(lo: Any, hi: Any, may_be_nan: bool = False) -> Value:
+    if lo > hi:
+        return nan
+    return lo if lo == hi and not may_be_nan else (lo, hi, may_be_nan)
+
+
+def hull(values: Iterable[Value]) -> Value:
+    """The least enclosure that holds all of `values`."""
+    members = list(values)
+    if None in members:
+        return None
+    los, his, nans = zip(*map(bounds, members))
+    return enclose(min(los), max(his), any(nans))
+
+
+def holds(value: Value, actual: float) -> bool:
+    if value is None:
+        return True
+    lo, hi, may_be_nan = bounds(value)
+    return bool(lo <= actual <= hi) or (may_be_nan and actual != actual)
+
+
+def is_exact(value: Value) -> bool:
+    return value is not None and type(value) is not tuple
+
+
+def is_undecided(value: Value, dtype: DType) -> bool:
+    """Whether the enclosure is too wide to catch an ordinary fault."""
+    if type(value) is not tuple:
+        return value is None
+    lo, hi, may_be_nan = value
+    if may_be_nan or not dtype.is_float or hi - lo == inf:
+        return True
+    return bool(hi - lo > _DECIDED_WITHIN[dtype] * max(-lo, hi))
+
+
+def describe(value: Value, dtype: DType) -> str:
+    if value is None:
+        return "anything"
+    if is_exact(value):
+        return repr(dtype.shortest(value))
+    lo, hi, may_be_nan = value
+    return f"{dtype.shortest(lo)!r} to {dtype.shortest(hi)!r}{' or nan' if may_be_nan else ''}"

@@ -1,0 +1,36 @@
+"""The ways in which the engine turns a case down."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CaseError(ValueError):
+    """A case is malformed, passes a limit or has no defined meaning."""
+
+
+class ConstraintError(CaseError):
+    """A node breaks a numbered constraint of its op, such as `concat.C2`."""
+
+    def __init__(self, message: str, constraint: str = "") -> None:
+        super().__init__(message)
+        self.constraint = constraint
+
+
+class TooCostly(CaseError):
+    """The answer exists, but would take more work than the engine's limit."""
+
+
+def quoted(value: object) -> str:
+    """A short form of a user's value that is safe to print."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    """The message for a name that is not among `known`."""
+    options = list(known)
+    close = get_close_matches(str(name)[:100], options, n=1)
+    if close:
+        return f"unknown {what} {quoted(name)}; did you mean {close[0]!r}?"
+    listed = f"; expected one of {', '.join(options)}" if 0 < len(options) <= 16 else ""
+    return f"unknown {what} {quoted(name)}{listed}"

@@ -1,0 +1,163 @@
+"""Works out what every value of a case must be, whole where that is cheap and else on demand."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import prod
+from typing import Any, cast
+
+from shapefuzz.engine.case import Binding, Case, Input, Node, Sizes, gradient_name
+from shapefuzz.engine.errors import CaseError, TooCostly
+from shapefuzz.engine.gradient import backward
+from shapefuzz.engine.infer import blaming, valid_nodes
+from shapefuzz.engine.numerics import DEFAULT, Numerics, rounding_for
+from shapefuzz.engine.ops import DEFINITIONS, Op
+from shapefuzz.engine.ops.base import Composite, Result, ShapedAtRunTime
+from shapefuzz.engine.ops.minibatch import Draws
+from shapefuzz.engine.ops.run_time_shape import MAX_RANK
+from shapefuzz.engine.ops.tracer import Tracer
+from shapefuzz.engine.probes import MOST_PROBES
+from shapefuzz.engine.tensor import Elements, Periodic, Tensor, Whole
+
+LARGEST_WHOLE = 2**16  # elements
+MAX_ELEMENTS = 2**63 - 1
+MAX_WORK = 50_000_000  # scalar steps for one case, which is some tens of seconds
+DEEPEST = 150  # how many on-demand results may be stacked, which Python's call depth limits
+
+
+class Evaluator:
+    """Applies ops to tensors. It first only plans, so that too much work is refused at once."""
+
+    def __init__(
+        self, numerics: Numerics = DEFAULT, *, on_demand: bool = False, budget: int = MAX_WORK
+    ) -> None:
+        self.numerics, self.on_demand, self.budget = numerics, on_demand, budget
+        self._planned: list[Whole] = []
+        self._unchecked: list[tuple[Node, Sequence[Tensor]]] = []
+        self._depths: dict[Elements, int] = {}
+
+    def _keep(self, elements: Elements, operands: Sequence[Tensor] = ()) -> Elements:
+        if type(elements) is Whole or type(elements) is Draws:
+            return elements
+        work = elements.work()
+        if not self.on_demand and elements.count <= LARGEST_WHOLE and work <= MAX_WORK // 8:
+            self.spend(work)
+            self._planned.append(whole := Whole(elements))
+            return whole
+        depths = (self._depths.get(x.elements, 0) for x in operands)
+        self._depths[elements] = 1 + max(depths, default=0)
+        return elements
+
+    def spend(self, work: int) -> None:
+        self.budget -= work
+        if self.budget < 0:
+            raise TooCostly(
+                f"its values take more than the limit of {MAX_WORK:,} steps of work; "
+                'make it smaller, or set "check": "shapes"'
+            )
+
+    def will_probe(self, tensor: Tensor) -> None:
+        """Charges for reading `tensor` at its probes, unless it is known whole."""
+        if not tensor.whole:
+            if self._depths.get(tensor.elements, 0) > DEEPEST:
+                raise TooCostly(f"it chains more than {DEEPEST} ops on large tensors")
+            self.spend(min(tensor.elements.count, MOST_PROBES) * tensor.elements.cost)
+
+    def input(self, x: Input, binding: Binding) -> Tensor:
+        shape = x.sizes(binding)
+        check_extent(shape)
+        stored = x.layout.stored(shape)
+        elements = self._keep(Periodic(prod(stored), x.fill.cycle(), x.fill.markers))
+        if stored != shape:
+            elements = self._keep(Tensor(x.dtype, stored, elements).broadcast_to(shape))
+        return Tensor(x.dtype, shape, elements)
+
+    def apply(self, node: Node, operands: Sequence[Tensor], *, nearest: bool = False) -> Tensor:
+        op = DEFINITIONS[node.op]
+        dtype, inferred = op.result_type(operands, node.attrs)
+        if isinstance(op, Composite):
+            return self._expand(op, operands, node.attrs)
+        shape = cast(Sizes, inferred)
+        if isinstance(op, ShapedAtRunTime):
+            self.will_probe(operands[-1])
+            self.settle()
+            shape = op.sizes(*operands)
+        check_extent(shape)
+        if type(op).check is not Op.check:
+            self._unchecked.append((node, operands))
+        result = Result(shape, rounding_for(self.numerics, node.op, dtype, nearest))
+        elements = op.evaluate(result, *operands, **node.attrs)
+        return Tensor(dtype, shape, self._keep(elements, operands))
+
+    def _expand(self, op: Composite, xs: Sequence[Tensor], attrs: Mapping[str, Any]) -> Tensor:
+        tracer, values = Tracer(), {str(i): x for i, x in enumerate(xs)}
+        result = op.expand(*(tracer.existing(*item) for item in values.items()), **attrs)
+        self.run(tracer.nodes, values)
+        return values[result.name]
+
+    def run(self, nodes: Iterable[Node], values: dict[str, Tensor], rounded: Any = ()) -> None:
+        """Adds each node to `values`. Those named in `rounded` are certain to round to nearest."""
+        for node in nodes:
+            operands = [values[name] for name in node.args]
+            try:
+                values[node.name] = self.apply(node, operands, nearest=node.name in rounded)
+            except CaseError:
+                with blaming(node, operands):
+                    raise
+
+    def settle(self) -> None:
+        """Does the planned work, in order, with each constraint on values checked before use."""
+        planned, self._planned = self._planned, []
+        unchecked, self._unchecked = self._unchecked, []
+        remaining = iter(planned)
+        pending = set(planned)
+        for node, operands in unchecked:
+            while any(x.elements in pending for x in operands):
+                pending.remove(whole := next(remaining))
+                whole.all()
+            with blaming(node, operands):
+                DEFINITIONS[node.op].check(*operands, **node.attrs)
+        for whole in remaining:
+            whole.all()
+
+
+def check_extent(shape: Sizes) -> None:
+    if len(shape) > MAX_RANK:
+        raise CaseError(f"rank {len(shape)} is over the limit of {MAX_RANK}")
+    if prod(filter(None, shape)) > MAX_ELEMENTS:
+        raise CaseError(f"shape {list(shape)} is over the limit of 2^63-1 elements")
+
+
+def _certainly_rounded(case: Case, numerics: Numerics) -> set[str]:
+    """An eager library rounds every result, and any library rounds an op that stands alone."""
+    if numerics.rounds_every_op:
+        return {node.name for node in case.nodes}
+    fed = {x.name for x in case.inputs if not x.constant}
+    used = {name for node in case.nodes for name in node.args}
+    lone = (node for node in case.nodes if node.name not in used and fed.issuperset(node.args))
+    return {node.name for node in lone if node.op in ("add", "sub", "mul", "cast")}
+
+
+def evaluate(
+    case: Case,
+    binding: Binding | None = None,
+    numerics: Numerics = DEFAULT,
+    *,
+    on_demand: bool = False,
+) -> dict[str, Tensor]:
+    """Every input, node and gradient of `case` under one binding, by default its first."""
+    binding = case.bindings[0] if binding is None else binding
+    budget = MAX_WORK // len(case.bindings)
+    evaluator = Evaluator(numerics, on_demand=on_demand or case.shapes_only, budget=budget)
+    values = {x.name: evaluator.input(x, binding) for x in case.inputs}
+    evaluator.run(valid_nodes(case), values, _certainly_rounded(case, numerics))
+    if case.gradients and case.shapes_only:
+        values |= {gradient_name(name): values[name] for name in case.gradients.wrt}
+    elif case.gradients:
+        graph = backward(case, values)
+        added = values | {x.name: evaluator.input(x, {}) for x in graph.inputs}
+        evaluator.run(graph.nodes, added)
+        values |= {gradient_name(x): added[y] for x, y in zip(case.gradients.wrt, graph.outputs)}
+    if not (case.shapes_only or case.invalid or on_demand):
+        for name in case.results:
+            evaluator.will_probe(values[name])
+    evaluator.settle()
+    return values

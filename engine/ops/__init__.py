@@ -1,0 +1,16 @@
+"""The ops, one module per family. Importing this package registers them all."""
+
+from shapefuzz.engine.ops import (  # noqa: I001, F401 - this is the order of the manual
+    movement,
+    run_time_shape,
+    indexing,
+    elementwise,
+    reduction,
+    along_axis,
+    linear,
+    minibatch,
+    subgradient,
+)
+from shapefuzz.engine.ops.base import DEFINITIONS, Op, documented_ops, op_named
+
+__all__ = ["DEFINITIONS", "Op", "documented_ops", "op_named"]

@@ -1,0 +1,155 @@
+"""Along an axis: each run of elements along `axis` becomes a run of the same length."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import fsum, inf, nan
+from typing import Any
+
+from shapefuzz.engine import accumulate
+from shapefuzz.engine.dims import Type
+from shapefuzz.engine.dtypes import FLOAT32, FLOATS, NUMBERS
+from shapefuzz.engine.elementary import or_flushed, real_exp
+from shapefuzz.engine.enclosure import ANY_FLOAT, Value, bounds, enclose
+from shapefuzz.engine.numerics import Rounding
+from shapefuzz.engine.ops.base import Attribute, Op, Result, define
+from shapefuzz.engine.ops.movement import AXIS_IN_RANGE
+from shapefuzz.engine.ops.reduction import to_the_back
+from shapefuzz.engine.ops.tracer import Traced
+from shapefuzz.engine.tensor import Elements, Lanes, Reordered, Tensor, dense_strides
+
+
+def over_lanes(
+    function: Callable[..., list[Value]], xs: Sequence[Tensor], axes: Sequence[int], effort: int
+) -> Elements:
+    """Applies `function` to each run along `axes`, and puts its results back in their places."""
+    shape = xs[0].shape
+    views = [to_the_back(x, axes) for x in xs]
+    lanes = Lanes(math.prod(shape[a] for a in axes), function, *views, effort=effort)
+    order = [a for a in range(len(shape)) if a not in axes] + sorted(axes)
+    strides = dense_strides(views[0].shape)
+    return Reordered(lanes, shape, tuple(strides[order.index(a)] for a in range(len(shape))))
+
+
+class AlongAxis(Op):
+    attributes = {"axis": Attribute("int", -1)}
+    constraints = (AXIS_IN_RANGE,)
+
+    def lane(self, *args: Any, **attrs: Any) -> list[Value]:
+        """Takes a Rounding and one run of each operand."""
+        raise NotImplementedError
+
+    def effort(self, length: int) -> int:
+        """Scalar steps for each element of a run."""
+        return 4
+
+    def infer(self, x: Type, *others: Type, axis: int, **attrs: Any) -> Type:
+        self.axis(axis, len(x.shape), 1)
+        return Type(x.dtype, x.shape)
+
+    def evaluate(self, result: Result, *xs: Tensor, axis: int, **attrs: Any) -> Elements:
+        function = partial(self.lane, result.rounding, **attrs)
+        effort = self.effort(result.shape[axis])
+        return over_lanes(function, xs, [axis % len(result.shape)], effort)
+
+
+@define
+class Cumsum(AlongAxis):
+    """Each element becomes the `sum` of the elements up to and including it."""
+
+    dtypes = NUMBERS
+    example = [[1, 2, 3]], {}
+
+    def effort(self, length: int) -> int:
+        return 4 + length // 8
+
+    def lane(self, r: Rounding, values: list[Value]) -> list[Value]:
+        return [accumulate.total(r, values[: i + 1]) for i in range(len(values))]
+
+    def gradient(self, dy: Traced, y: Traced, x: Traced, *, axis: int) -> list[Traced]:
+        return [dy("flip", axis=(axis,))("cumsum", axis=axis)("flip", axis=(axis,))]
+
+
+@define
+class Sort(AlongAxis):
+    """The values in order. NaN counts as greater than every number."""
+
+    attributes = {"axis": Attribute("int", -1), "descending": Attribute("bool", False)}
+    example = [[3, 1, 2]], {}
+
+    def lane(self, r: Rounding, values: list[Value], *, descending: bool) -> list[Value]:
+        if None in values:
+            return [None] * len(values)
+        numbers = [bounds(value) for value in values if value == value]
+        maybe_nan = any(may_be_nan for _, _, may_be_nan in numbers)
+        if not r.numerics.orders_nan and (maybe_nan or len(numbers) < len(values)):
+            return [None] * len(values)
+        if maybe_nan:
+            return [ANY_FLOAT] * len(values)
+        los, his = sorted(n[0] for n in numbers), sorted(n[1] for n in numbers)
+        ascending = [*map(enclose, los, his)] + [nan] * (len(values) - len(numbers))
+        return ascending[::-1] if descending else ascending
+
+    def gradient(self, dy: Traced, y: Traced, x: Traced, **attrs: Any) -> list[Traced]:
+        return [dy("unsort", x, **attrs)]
+
+
+class Normalised(AlongAxis):
+    dtypes = FLOATS
+    example = [[0.0, 0.0, 1.0]], {}
+
+    def element(self, r: Rounding, lo: float, hi: float, steps: float, epsilon: float) -> Value:
+        """From bounds on the log-probability, which takes `steps` roundings of `epsilon`."""
+        raise NotImplementedError
+
+    def lane(self, r: Rounding, values: list[Value]) -> list[Value]:
+        if None in values:
+            return [None] * len(values)
+        los, his, nans = zip(*map(bounds, values))
+        if inf in los or max(his) == -inf:
+            return [nan] * len(values)
+        if any(nans) or inf in his or max(los) == -inf:
+            return [ANY_FLOAT] * len(values)
+        top_lo, top_hi = max(los), max(his)
+        log_lo = math.log(fsum(math.exp(x - top_lo) for x in los))
+        log_hi = math.log(fsum(math.exp(x - top_hi) for x in his))
+        # The 16-bit types work in float32. In float64 the engine errs as much as a library may.
+        epsilon = 2.0**-51 if r.dtype.size == 8 else FLOAT32.ulp(1.0)
+        return [
+            self.element(r, lo - top_hi - log_hi, hi - top_lo - log_lo, 8 + len(values), epsilon)
+            for lo, hi in zip(los, his)
+        ]
+
+
+@define
+class Softmax(Normalised):
+    """`exp(x - max) / sum(exp(x - max))`, so a run with NaN, with +inf or with only -inf is all
+    NaN. A subnormal result may be flushed to zero.
+    """
+
+    def element(self, r: Rounding, lo: float, hi: float, steps: float, epsilon: float) -> Value:
+        if hi == -inf and not r.absolute:
+            return 0.0
+        # Rounding x - max before the exponential costs as many ULP as that difference is large.
+        least, most = (steps + min(abs(end), 800) for end in (lo, hi))
+        lo = real_exp(lo) * (1 - least * epsilon) - 2 * r.dtype.tiny
+        hi = real_exp(min(hi, 0)) * (1 + most * epsilon) + 2 * r.dtype.tiny
+        return or_flushed(r, r.approximate(lo, hi))
+
+    def gradient(self, dy: Traced, y: Traced, x: Traced, *, axis: int) -> list[Traced]:
+        # Distributed, since some libraries subtract before they multiply by y and others after.
+        weighted = (dy * y)("loosen")
+        return [weighted - (y * weighted("sum", axis=(axis,), keepdims=True))("loosen")]
+
+
+@define
+class LogSoftmax(Normalised):
+    """`x - max - log(sum(exp(x - max)))`, with NaN where `softmax` has it."""
+
+    def element(self, r: Rounding, lo: float, hi: float, steps: float, epsilon: float) -> Value:
+        hi = min(hi, 0)
+        lo = lo * (1 + 4 * epsilon) - steps * epsilon
+        return r.approximate(lo, hi * (1 - 4 * epsilon) + steps * epsilon)
+
+    def gradient(self, dy: Traced, y: Traced, x: Traced, *, axis: int) -> list[Traced]:
+        return [dy - (y("exp") * dy("sum", axis=(axis,), keepdims=True))("loosen")]

@@ -1,0 +1,199 @@
+"""Indexing: one operand says which elements of another to take."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from math import prod
+from typing import Any
+
+from shapefuzz.engine import accumulate, dims
+from shapefuzz.engine.dims import Type
+from shapefuzz.engine.dtypes import BOOL, INDICES, INT64, NUMBERS
+from shapefuzz.engine.enclosure import Value, hull
+from shapefuzz.engine.errors import TooCostly
+from shapefuzz.engine.ops.base import Attribute, Op, Result, define
+from shapefuzz.engine.ops.movement import AXIS_IN_RANGE, MATRIX
+from shapefuzz.engine.ops.tracer import Traced
+from shapefuzz.engine.tensor import Computed, Elements, Mapped, Tensor, ravel, unravel
+
+INDEX_IN_RANGE = "Every index is exactly known and lies in [0, size of the axis)."
+
+
+def values_in(x: Tensor) -> Sequence[Value]:
+    """Every value that `x` may hold, for a constraint on all of its elements."""
+    values = x.elements.candidates() if x.elements.count else ()
+    if values is None:
+        raise TooCostly("a large tensor of indices or divisors must be an input or a view of one")
+    return values
+
+
+def _within(index: Tensor, size: int) -> bool:
+    return all(type(i) is int and 0 <= i < size for i in values_in(index))
+
+
+def _take(result: Result, x: Tensor, index: Tensor, axis: int) -> Elements:
+    size, taken = x.shape[axis], index.elements.count
+    inner = prod(x.shape[axis % len(x.shape) + 1 :])
+
+    def element(i: int, source: Elements, indices: Elements) -> Value:
+        outer, rest = divmod(i, taken * inner)
+        return source[(outer * size + indices[rest // inner]) * inner + rest % inner]
+
+    seams = [place * inner for place in index.elements.landmarks()]
+    return Computed(result.size, element, x.elements, index.elements, reads=2, seams=seams)
+
+
+@define
+class Embedding(Op):
+    """Replaces each index with that row of `table`."""
+
+    operands, arity, data = "indices, table", (2,), slice(1, 2)
+    constraints = ("`indices` is int32 or int64.", "`table` has rank 2.", INDEX_IN_RANGE)
+    example = [[1, 1, 0], MATRIX], {}
+    moves_data = True
+
+    def infer(self, indices: Type, table: Type) -> Type:
+        self.require(indices.dtype in INDICES, 1)
+        self.require(len(table.shape) == 2, 2)
+        return Type(table.dtype, (*indices.shape, table.shape[1]))
+
+    def check(self, indices: Tensor, table: Tensor) -> None:
+        self.require(_within(indices, table.shape[0]), 3)
+
+    def evaluate(self, result: Result, indices: Tensor, table: Tensor) -> Elements:
+        return _take(result, table, indices, 0)
+
+
+class AlongIndex(Op):
+    operands = "x, index"
+    arity = (2,)
+    data = slice(0, None, 2)
+    attributes = {"axis": Attribute("int", 0)}
+
+    def check(self, x: Tensor, index: Tensor, *others: Tensor, axis: int) -> None:
+        self.require(_within(index, x.shape[axis]), 3)
+
+
+@define
+class IndexSelect(AlongIndex):
+    """Takes the slices of `x` along `axis` that `index` lists."""
+
+    constraints = (AXIS_IN_RANGE, "`index` is an int32 or int64 vector.", INDEX_IN_RANGE)
+    example = [MATRIX, [2, 0]], {"axis": 1}
+    moves_data = True
+
+    def infer(self, x: Type, index: Type, *, axis: int) -> Type:
+        axis = self.axis(axis, len(x.shape), 1)
+        self.require(index.dtype in INDICES and len(index.shape) == 1, 2)
+        return Type(x.dtype, (*x.shape[:axis], index.shape[0], *x.shape[axis + 1 :]))
+
+    def evaluate(self, result: Result, x: Tensor, index: Tensor, *, axis: int) -> Elements:
+        return _take(result, x, index, axis)
+
+
+@define
+class Gather(AlongIndex):
+    """For each position in `index`, takes the element of `x` at that position, with the coordinate
+    on `axis` replaced by the index. This is ONNX's GatherElements.
+    """
+
+    constraints = (
+        AXIS_IN_RANGE,
+        "`index` is int64 and has the rank of `x`.",
+        INDEX_IN_RANGE,
+        "Off the axis, `index` is no larger than `x`.",
+    )
+    example = [MATRIX, [[2], [0]]], {"axis": 1}
+    moves_data = True
+
+    def infer(self, x: Type, index: Type, *, axis: int) -> Type:
+        axis = self.axis(axis, len(x.shape), 1)
+        self.require(index.dtype is INT64 and len(index.shape) == len(x.shape), 2)
+        for a, (wanted, had) in enumerate(zip(index.shape, x.shape)):
+            self.require(a == axis or dims.limits(wanted)[0] <= dims.limits(had)[1], 4)
+        return Type(x.dtype, index.shape)
+
+    def evaluate(self, result: Result, x: Tensor, index: Tensor, *, axis: int) -> Elements:
+        def element(i: int, source: Elements, indices: Elements) -> Value:
+            position = unravel(i, index.shape)
+            position[axis] = indices[i]
+            return source[ravel(position, x.shape)]
+
+        return Computed(result.size, element, x.elements, index.elements, reads=2)
+
+
+@define
+class IndexAdd(AlongIndex):
+    """A copy of `x` in which slice `i` of `source` is added to slice `index[i]` along `axis`.
+    Repeated indices add up, in any order.
+    """
+
+    operands, arity, dtypes = "x, index, source", (3,), NUMBERS
+    constraints = (
+        *IndexSelect.constraints,
+        "`source` has the shape of `x`, but with the length of `index` on the axis.",
+    )
+    example = [[10, 20, 30], [2, 2, 0], [1, 2, 3]], {"axis": 0}
+
+    def infer(self, x: Type, index: Type, source: Type, *, axis: int) -> Type:
+        axis = self.axis(axis, len(x.shape), 1)
+        self.require(index.dtype in INDICES and len(index.shape) == 1, 2)
+        wanted = (*x.shape[:axis], index.shape[0], *x.shape[axis + 1 :])
+        self.require(dims.may_match(source.shape, wanted), 4)
+        return Type(x.dtype, x.shape)
+
+    def evaluate(
+        self, result: Result, x: Tensor, index: Tensor, source: Tensor, *, axis: int
+    ) -> Elements:
+        size, added = x.shape[axis], index.shape[0]
+        inner = prod(x.shape[axis % len(x.shape) + 1 :])
+        if added > 2**24:
+            raise TooCostly("index_add takes at most 2^24 indices")
+
+        @cache
+        def rows_by_target() -> dict[int, list[int]]:
+            rows = defaultdict(list)
+            for row, target in enumerate(index.elements.all()):
+                rows[target].append(row)
+            return rows
+
+        def element(i: int, base: Elements, additions: Elements) -> Value:
+            outer, rest = divmod(i, size * inner)
+            rows = rows_by_target().get(rest // inner, ())
+            terms = [additions[(outer * added + row) * inner + rest % inner] for row in rows]
+            return accumulate.total(result.rounding, [base[i], *terms])
+
+        reads = 2 + added // max(size, 1)
+        return Computed(result.size, element, x.elements, source.elements, reads=reads)
+
+    def gradient(
+        self, dy: Traced, y: Traced, x: Traced, index: Traced, source: Traced, *, axis: int
+    ) -> list[Traced | None]:
+        return [dy, None, dy("index_select", index, axis=axis)]
+
+
+@define
+class Where(Op):
+    """`a` where `condition` is true and `b` elsewhere. All three broadcast."""
+
+    operands, arity, data = "condition, a, b", (3,), slice(1, 3)
+    constraints = ("`condition` is bool.", "The shapes broadcast.")
+    example = [[True, False], [1, 2], 9], {}
+
+    def infer(self, condition: Type, a: Type, b: Type) -> Type:
+        self.require(condition.dtype is BOOL, 1)
+        shape: Any = dims.broadcast(condition.shape, a.shape, b.shape)
+        self.require(shape is not None, 2)
+        return Type(a.dtype, shape)
+
+    def evaluate(self, result: Result, *operands: Tensor) -> Elements:
+        def choose(condition: Value, a: Value, b: Value) -> Value:
+            return a if condition == 1 else b if condition == 0 else hull([a, b])
+
+        return Mapped(choose, *(x.broadcast_to(result.shape) for x in operands))
+
+    def gradient(
+        self, dy: Traced, y: Traced, condition: Traced, a: Traced, b: Traced
+    ) -> list[Traced | None]:
+        zero = dy.filled(0)
+        return [None, condition("where", dy, zero), condition("where", zero, dy)]

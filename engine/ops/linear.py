@@ -1,0 +1,134 @@
+"""Linear: sums of products, in any order, fused or not."""
+
+from typing import Any
+
+from shapefuzz.engine import accumulate, dims
+from shapefuzz.engine.dims import Type
+from shapefuzz.engine.dtypes import FLOATS, NUMBERS
+from shapefuzz.engine.enclosure import Value
+from shapefuzz.engine.ops.base import Op, Result, define
+from shapefuzz.engine.ops.movement import MATRIX
+from shapefuzz.engine.ops.tracer import Traced
+from shapefuzz.engine.tensor import Computed, Elements, Tensor
+
+
+def _swap_last(rank: int) -> tuple[int, ...]:
+    return (*range(rank - 2), rank - 1, rank - 2)
+
+
+def _transposed(x: Traced) -> Traced:
+    return x("transpose", perm=_swap_last(len(x.shape)))
+
+
+@define
+class Matmul(Op):
+    """The matrix product, as in NumPy. Axes before the last two broadcast. A vector acts as a row
+    on the left and as a column on the right, and that axis is left out of the result.
+    """
+
+    operands, arity, dtypes = "a, b", (2,), NUMBERS
+    constraints = (
+        "Both operands have rank 1 or more.",
+        "The contracted dims are equal.",
+        "The batch dims broadcast.",
+    )
+    example = [MATRIX, [1, 0, 2]], {}
+
+    def infer(self, a: Type, b: Type) -> Type:
+        self.require(a.shape and b.shape, 1)
+        self.require(dims.may_equal(a.shape[-1], b.shape[-2:][0]), 2)
+        batch: Any = dims.broadcast(a.shape[:-2], b.shape[:-2])
+        self.require(batch is not None, 3)
+        return Type(a.dtype, batch + a.shape[-2:-1] + (b.shape[-1:] if len(b.shape) > 1 else ()))
+
+    def evaluate(self, result: Result, a: Tensor, b: Tensor) -> Elements:
+        if len(b.shape) > 1:
+            columns = b.view().permuted(_swap_last(len(b.shape)))
+            b = Tensor(b.dtype, columns.shape, columns)
+        m, n, k = (1, *a.shape)[-2], (1, *b.shape)[-2], a.shape[-1]
+        batch = result.shape[: max(len(a.shape), len(b.shape), 2) - 2]
+
+        def element(i: int, rows: Elements, columns: Elements) -> Value:
+            row, column = i // n * k, (i // (m * n) * n + i % n) * k
+            return accumulate.dot(
+                result.rounding, rows[row : row + k], columns[column : column + k]
+            )
+
+        operands = a.broadcast_to((*batch, m, k)), b.broadcast_to((*batch, n, k))
+        return Computed(result.size, element, *operands, reads=2 * k)
+
+    def gradient(self, dy: Traced, y: Traced, a: Traced, b: Traced) -> list[Traced]:
+        left, right = a, b
+        if len(b.shape) == 1:
+            right, dy = b("unsqueeze", axis=(-1,)), dy("unsqueeze", axis=(-1,))
+        if len(a.shape) == 1:
+            left, dy = a("unsqueeze", axis=(0,)), dy("unsqueeze", axis=(-2,))
+        return [
+            _summed_products(dy, _transposed(right), left)("reshape", shape=a.shape),
+            _summed_products(_transposed(left), dy, right)("reshape", shape=b.shape),
+        ]
+
+
+def _summed_products(a: Traced, b: Traced, operand: Traced) -> Traced:
+    """`a @ b`, summed over the axes along which `operand` was broadcast.
+
+    Libraries fold those axes into the contraction, so all the products must form one sum.
+    """
+    if dims.broadcast(a.shape[:-2], b.shape[:-2]) == operand.shape[:-2]:
+        return a("matmul", b)
+    products = a("unsqueeze", axis=(-2,)) * _transposed(b)("unsqueeze", axis=(-3,))
+    return products("loosen").summed_to((*operand.shape, 1))("reshape", shape=operand.shape)
+
+
+@define
+class Affine(Op):
+    """`b + x1 @ transpose(w1) + x2 @ transpose(w2) + ...`, as one sum. Each `x` is a batch of row
+    vectors, and a batch of 1 broadcasts.
+    """
+
+    operands, arity, dtypes = "b, w1, x1, w2, x2, ...", range(3, 10_001, 2), FLOATS
+    constraints = (
+        "`b` has rank 1, and each `w` and `x` has rank 2.",
+        "Each `w` has as many rows as `b` has elements.",
+        "Each `w` has as many columns as its `x`.",
+        "The batches broadcast.",
+    )
+    example = [[10.0], [[1.0, 2.0]], [[3.0, 4.0], [5.0, 6.0]]], {}
+
+    def infer(self, b: Type, *pairs: Type) -> Type:
+        ws, xs = pairs[::2], pairs[1::2]
+        self.require(len(b.shape) == 1 and all(len(x.shape) == 2 for x in pairs), 1)
+        self.require(all(dims.may_equal(w.shape[0], b.shape[0]) for w in ws), 2)
+        self.require(all(dims.may_equal(w.shape[1], x.shape[1]) for w, x in zip(ws, xs)), 3)
+        batch: Any = dims.broadcast(*(x.shape[:1] for x in xs))
+        self.require(batch is not None, 4)
+        return Type(b.dtype, batch + b.shape)
+
+    def evaluate(self, result: Result, b: Tensor, *pairs: Tensor) -> Elements:
+        batch, outputs = result.shape
+        widths = [w.shape[1] for w in pairs[::2]]
+        weights = [w.elements for w in pairs[::2]]
+        vectors = [x.broadcast_to((batch, x.shape[1])) for x in pairs[1::2]]
+
+        def element(i: int, bias: Elements, *sources: Elements) -> Value:
+            row, column = divmod(i, outputs)
+            left, right = [bias[column]], [1.0]
+            for k, w, x in zip(widths, sources, sources[len(widths) :]):
+                left += w[column * k : (column + 1) * k]
+                right += x[row * k : (row + 1) * k]
+            return accumulate.dot(result.rounding, left, right)
+
+        reads = 1 + 2 * sum(widths)
+        return Computed(result.size, element, b.elements, *weights, *vectors, reads=reads)
+
+    def gradient(self, dy: Traced, y: Traced, b: Traced, *pairs: Traced) -> list[Traced]:
+        gradients = [dy]
+        for w, x in zip(pairs[::2], pairs[1::2]):
+            if x.shape[0] == dy.shape[0]:
+                gradients += [_transposed(dy)("matmul", x), dy("matmul", w)]
+                continue
+            # The batch of `x` was broadcast, and may be summed before the product or after it.
+            rows, repeated = dy("unsqueeze", axis=(1,)), x("unsqueeze", axis=(0,))
+            gradients.append(_summed_products(_transposed(rows), repeated, w))
+            gradients.append(_summed_products(rows, w, x))
+        return gradients

@@ -1,0 +1,224 @@
+"""Reductions: `axis` names the axes to reduce, all by default, and `keepdims` keeps them as 1."""
+
+import operator
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any, ClassVar
+
+from shapefuzz.engine import accumulate, arithmetic, dims
+from shapefuzz.engine.census import Tally, census, period_of
+from shapefuzz.engine.dims import Type
+from shapefuzz.engine.dtypes import FLOATS, INT64, NUMBERS, DType
+from shapefuzz.engine.enclosure import Value, bounds, enclose, is_exact
+from shapefuzz.engine.errors import TooCostly
+from shapefuzz.engine.numerics import Rounding
+from shapefuzz.engine.ops.base import Attribute, Op, Result, define
+from shapefuzz.engine.ops.movement import AXES_IN_RANGE, AXIS_IN_RANGE, MATRIX, Axes
+from shapefuzz.engine.ops.tracer import Traced
+from shapefuzz.engine.tensor import Computed, Elements, Strided, Tensor
+
+LONGEST_LISTED = 4096  # a longer run of elements is counted by census, where that is possible
+NOT_EMPTY = "No reduced axis has size 0."
+
+
+def to_the_back(x: Tensor, axes: Sequence[int]) -> Strided:
+    """`x` with `axes` moved last, so that each run of elements along them is consecutive."""
+    return x.view().permuted([a for a in range(len(x.shape)) if a not in axes] + sorted(axes))
+
+
+class Reduction(Op):
+    attributes = {"axis": Attribute("axes", None), "keepdims": Attribute("bool", False)}
+    constraints: ClassVar[tuple[str, ...]] = (AXES_IN_RANGE,)
+    example = [MATRIX], {"axis": [1]}
+    result_dtype: ClassVar[DType | None] = None
+
+    def reduce(self, r: Rounding, values: list[Value]) -> Value:
+        raise NotImplementedError
+
+    def reduce_counted(self, r: Rounding, tallies: list[Tally], run: Strided) -> Value:
+        """The same answer, for a run too long to list, from how often each value occurs in it."""
+        raise NotImplementedError
+
+    def reduced(self, rank: int, axis: Any) -> list[int]:
+        return self.axes((axis,) if isinstance(axis, int) else axis, rank, 1)
+
+    def infer(self, x: Type, *, axis: Axes, keepdims: bool) -> Type:
+        axes = self.reduced(len(x.shape), axis)
+        if NOT_EMPTY in self.constraints:
+            self.require(all(dims.limits(x.shape[a])[1] > 0 for a in axes), 2)
+        shape = [1 if a in axes else d for a, d in enumerate(x.shape) if keepdims or a not in axes]
+        return Type(self.result_dtype or x.dtype, tuple(shape))
+
+    def evaluate(self, result: Result, x: Tensor, *, axis: Axes, keepdims: bool) -> Elements:
+        axes, r = self.reduced(len(x.shape), axis), result.rounding
+        view, kept = to_the_back(x, axes), len(x.shape) - len(axes)
+        length = prod(view.shape[kept:])
+        period = period_of(view)
+        if length > LONGEST_LISTED and period:
+
+            def counted(i: int) -> Value:
+                start = view.source_of(i * length)
+                run = Strided(view.base, view.shape[kept:], view.strides[kept:], start)
+                return self.reduce_counted(r, census(run), run)
+
+            elements = Computed(result.size, counted)
+            elements.cost = 50 + period * (1 + period * (len(axes) - 1))
+            return elements
+
+        def listed(i: int, source: Elements) -> Value:
+            values = source[i * length : (i + 1) * length]
+            return None if None in values else self.reduce(r, values)
+
+        return Computed(result.size, listed, view, reads=length)
+
+    def spread(self, y: Traced, x: Traced, axis: Axes) -> Traced:
+        """`y`, which has the result's shape, repeated along the reduced axes."""
+        axes = self.reduced(len(x.shape), axis)
+        kept = tuple(1 if a in axes else size for a, size in enumerate(x.shape))
+        return y("reshape", shape=kept)("expand", shape=x.shape)
+
+
+def _listed(tallies: list[Tally], neutral: int) -> list[Value]:
+    """The elements that are not `neutral`, which must be few."""
+    sparse = [tally for tally in tallies if tally.value != neutral]
+    if sum(tally.times for tally in sparse) > 16 * LONGEST_LISTED:
+        raise TooCostly(f"over so long an axis, all but a few elements must be {neutral}")
+    return [tally.value for tally in sparse for _ in range(tally.times)]
+
+
+@define
+class Sum(Reduction):
+    """The sum, in the dtype of `x` and in any order, or 0 for no elements. It is undefined if some
+    order overflows a signed integer.
+    """
+
+    dtypes = NUMBERS
+
+    def reduce(self, r: Rounding, values: list[Value]) -> Value:
+        return accumulate.total(r, values)
+
+    def reduce_counted(self, r: Rounding, tallies: list[Tally], run: Strided) -> Value:
+        if r.dtype.is_float or not all(is_exact(tally.value) for tally in tallies):
+            return accumulate.total(r, _listed(tallies, 0))
+        return accumulate.total(r, [0, *(tally.value * tally.times for tally in tallies)])
+
+    def gradient(self, dy: Traced, y: Traced, x: Traced, **attrs: Any) -> list[Traced]:
+        return [self.spread(dy, x, attrs["axis"])]
+
+
+@define
+class Mean(Reduction):
+    """The sum divided by the count, or NaN for no elements."""
+
+    dtypes = FLOATS
+    example = [[[1.0, 2.0], [4.0, 8.0]]], {"axis": [0]}
+
+    def reduce(self, r: Rounding, values: list[Value]) -> Value:
+        return accumulate.mean(r, values, len(values))
+
+    def reduce_counted(self, r: Rounding, tallies: list[Tally], run: Strided) -> Value:
+        return accumulate.mean(r, _listed(tallies, 0), run.count)
+
+    def gradient(self, dy: Traced, y: Traced, x: Traced, **attrs: Any) -> list[Traced]:
+        count = prod(x.shape[a] for a in self.reduced(len(x.shape), attrs["axis"]))
+        divisor = x.tracer.constant(INT64, (), [count])("cast", to=x.dtype)
+        return [self.spread(dy, x, attrs["axis"]) / divisor]
+
+
+@define
+class Prod(Reduction):
+    """The product, in the dtype of `x` and in any order, or 1 for no elements. It is undefined if
+    some order overflows a signed integer.
+    """
+
+    dtypes = NUMBERS
+
+    def reduce(self, r: Rounding, values: list[Value]) -> Value:
+        return accumulate.product(r, values)
+
+    def reduce_counted(self, r: Rounding, tallies: list[Tally], run: Strided) -> Value:
+        return accumulate.product(r, _listed(tallies, 1))
+
+    def gradient(self, dy: Traced, y: Traced, x: Traced, **attrs: Any) -> list[Traced]:
+        return [self.spread(dy, x, attrs["axis"]) * x("product_of_others", axis=attrs["axis"])]
+
+
+class Extreme(Reduction):
+    pick: ClassVar[Callable[..., Value]]
+    constraints = (AXES_IN_RANGE, NOT_EMPTY)
+
+    def reduce(self, r: Rounding, values: list[Value]) -> Value:
+        return arithmetic.extreme(r, type(self).pick, values)
+
+    def reduce_counted(self, r: Rounding, tallies: list[Tally], run: Strided) -> Value:
+        values = [tally.value for tally in tallies]
+        return None if None in values else self.reduce(r, values)
+
+    def gradient(self, dy: Traced, y: Traced, x: Traced, **attrs: Any) -> list[Traced]:
+        signed = x if type(self).pick is max else -x
+        return [self.spread(dy, x, attrs["axis"]) * signed("share_of_max", axis=attrs["axis"])]
+
+
+@define
+class Max(Extreme):
+    """The greatest element, or NaN if any is."""
+
+    pick = max
+
+
+@define
+class Min(Extreme):
+    """The least element, or NaN if any is."""
+
+    pick = min
+
+
+class Position(Reduction):
+    sign: ClassVar[int]
+    attributes = {"axis": Attribute("int", None), "keepdims": Attribute("bool", False)}
+    constraints = (AXIS_IN_RANGE, NOT_EMPTY)
+    example = [[[3, 1, 3], [0, 5, 0]]], {"axis": 1}
+    dtypes, result_dtype = NUMBERS, INT64
+
+    def reduce(self, r: Rounding, values: list[Value]) -> Value:
+        los, his, nans = zip(*map(bounds, values))
+        if any(nans):
+            if not r.numerics.orders_nan:
+                return None
+            first = nans.index(True)
+            return first if values[first] != values[first] else enclose(0, len(values) - 1)
+        if self.sign < 0:
+            los, his = tuple(map(operator.neg, his)), tuple(map(operator.neg, los))
+        floor = max(los)
+        surely = los.index(floor)
+        # An earlier element wins by tying with the best lower bound, a later one by beating it.
+        possible = [i for i, hi in enumerate(his) if hi > floor or (hi == floor and i <= surely)]
+        return enclose(possible[0], possible[-1])
+
+    def reduce_counted(self, r: Rounding, tallies: list[Tally], run: Strided) -> Value:
+        if not all(is_exact(t.value) and t.value == t.value for t in tallies):
+            raise TooCostly("over so long an axis, the elements must be exact numbers")
+        best = max(self.sign * tally.value for tally in tallies) * self.sign
+        places = [tally.marker_at for tally in tallies if tally.value == best]
+        if None not in places:
+            return min(place for place in places if place is not None)
+        for index in range(LONGEST_LISTED):
+            if run[index] == best:
+                return index
+        raise TooCostly("over so long an axis, the extreme must be a marker or come early")
+
+
+@define
+class Argmax(Position):
+    """The int64 index of the first NaN, or else of the first greatest element. Without `axis` it
+    counts through all elements in row-major order.
+    """
+
+    sign = 1
+
+
+@define
+class Argmin(Position):
+    """As `argmax`, for the least element."""
+
+    sign = -1

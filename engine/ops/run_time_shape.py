@@ -1,0 +1,58 @@
+"""Run-time shape: shapes as tensors, and tensors as shapes."""
+
+from typing import cast
+
+from shapefuzz.engine import dims
+from shapefuzz.engine.case import Sizes
+from shapefuzz.engine.dims import WILDCARD, Type
+from shapefuzz.engine.dtypes import INT64
+from shapefuzz.engine.ops.base import Op, Result, ShapedAtRunTime, define
+from shapefuzz.engine.tensor import Elements, Periodic, Tensor
+
+MAX_RANK = 16
+
+
+@define
+class ShapeOf(Op):
+    """The sizes of `x`, as an int64 vector."""
+
+    example = [[[1, 2, 3], [4, 5, 6]]], {}
+
+    def infer(self, x: Type) -> Type:
+        return Type(INT64, (len(x.shape),))
+
+    def evaluate(self, result: Result, x: Tensor) -> Elements:
+        return Periodic(len(x.shape), x.shape)
+
+
+@define
+class BroadcastWithDims(ShapedAtRunTime):
+    """Broadcasts `x` and the shape held in `sizes` against each other, as ONNX's Expand does.
+    That shape is known only at run time, so every dim of the result is the wildcard.
+    """
+
+    operands, arity, data = "x, sizes", (2,), slice(1)
+    constraints = (
+        f"`sizes` is an int64 vector whose length is fixed and at most {MAX_RANK}.",
+        "Every size is exactly known and not negative.",
+        "The two shapes broadcast.",
+    )
+    example = [[[1], [2]], [2, 3]], {}
+    moves_data = True
+
+    def infer(self, x: Type, sizes: Type) -> Type:
+        self.require(sizes.dtype is INT64 and len(sizes.shape) == 1, 1)
+        length = sizes.shape[0]
+        self.require(isinstance(length, int) and length <= MAX_RANK, 1)
+        return Type(x.dtype, (WILDCARD,) * max(len(x.shape), cast(int, length)))
+
+    def sizes(self, *args: Tensor) -> Sizes:
+        x, sizes = args
+        target = tuple(sizes.elements.all())
+        self.require(all(type(size) is int and size >= 0 for size in target), 2)
+        shape = dims.broadcast(x.shape, target)
+        self.require(shape is not None, 3)
+        return cast(Sizes, shape)
+
+    def evaluate(self, result: Result, x: Tensor, sizes: Tensor) -> Elements:
+        return x.broadcast_to(result.shape)

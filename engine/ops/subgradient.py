@@ -1,0 +1,118 @@
+"""Ops that only gradient graphs use. Their enclosures hold every valid subgradient."""
+
+from functools import partial
+from math import inf
+from typing import Any
+
+from shapefuzz.engine import accumulate
+from shapefuzz.engine.dims import Type
+from shapefuzz.engine.enclosure import Value, bounds, hull
+from shapefuzz.engine.numerics import Rounding
+from shapefuzz.engine.ops.along_axis import AlongAxis, over_lanes
+from shapefuzz.engine.ops.base import Attribute, Op, Result, define
+from shapefuzz.engine.ops.elementwise import Binary, Elementwise
+from shapefuzz.engine.ops.movement import Axes
+from shapefuzz.engine.tensor import Elements, Tensor
+
+ANY_SHARE = (0.0, 1.0, False)
+
+
+def _are_numbers(values: list[Value]) -> bool:
+    return None not in values and not any(bounds(value)[2] for value in values)
+
+
+def _loosen(r: Rounding, x: Value) -> Value:
+    if x == 0:
+        return x
+    lo, hi, may_be_nan = bounds(x)
+    if may_be_nan or lo == -inf or hi == inf:
+        return None
+    return r.exact(lo - 2 * r.dtype.ulp(lo), hi + 2 * r.dtype.ulp(hi))
+
+
+@define
+class Loosen(Elementwise):
+    """Leaves room for another arrangement of the same formula: 2 ULP, and anything at all where the
+    result is not finite, since formulas differ on `0 * inf`.
+    """
+
+    internal, scalar = True, _loosen
+
+
+def _exceeds(r: Rounding, a: Value, b: Value) -> Value:
+    if not _are_numbers([a, b]):
+        return None
+    (a_lo, a_hi, _), (b_lo, b_hi, _) = bounds(a), bounds(b)
+    return 1.0 if a_lo > b_hi else 0.0 if a_hi < b_lo else ANY_SHARE
+
+
+@define
+class Exceeds(Binary):
+    """1 where `a > b`, 0 where `a < b`, and anything between at a tie."""
+
+    internal, scalar = True, _exceeds
+
+
+class OverAxes(Op):
+    internal = True
+    attributes = {"axis": Attribute("axes", None)}
+
+    def lane(self, r: Rounding, values: list[Value]) -> list[Value]:
+        raise NotImplementedError
+
+    def infer(self, x: Type, *, axis: Axes) -> Type:
+        return Type(x.dtype, x.shape)
+
+    def evaluate(self, result: Result, x: Tensor, *, axis: Axes) -> Elements:
+        axes = self.axes(axis, len(x.shape), 1)
+        return over_lanes(partial(self.lane, result.rounding), [x], axes, effort=16)
+
+
+@define
+class ShareOfMax(OverAxes):
+    """1 for the one greatest element, anything from 0 to 1 for those that may tie, and else 0."""
+
+    def lane(self, r: Rounding, values: list[Value]) -> list[Value]:
+        if not _are_numbers(values):
+            return [None] * len(values)
+        floor = max(bounds(value)[0] for value in values)
+        may_win = [bounds(value)[1] >= floor for value in values]
+        share = 1.0 if sum(may_win) == 1 else ANY_SHARE
+        return [share if wins else 0.0 for wins in may_win]
+
+
+@define
+class ProductOfOthers(OverAxes):
+    """The product of the other elements, found directly or by dividing the whole product."""
+
+    def lane(self, r: Rounding, values: list[Value]) -> list[Value]:
+        nonzero = accumulate.product(r, [value for value in values if value != 0])
+        if not _are_numbers([nonzero]):
+            return [None] * len(values)
+        lo, hi, _ = bounds(nonzero)
+        if max(lo, -hi) < r.dtype.min_normal / r.dtype.ulp(1.0) ** 0.5:
+            return [None] * len(values)  # the whole product may underflow before it is divided
+        one = r.exact(1 - r.dtype.ulp(1.0), 1 + r.dtype.ulp(1.0))
+        others = (values[:i] + values[i + 1 :] for i in range(len(values)))
+        return [accumulate.product(r, [one, *rest]) for rest in others]
+
+
+@define
+class Unsort(AlongAxis):
+    """For each element of `x`, any of the gradients at the places to which it may have sorted."""
+
+    internal, arity = True, (2,)
+    attributes = {"axis": Attribute("int", -1), "descending": Attribute("bool", False)}
+
+    def effort(self, length: int) -> int:
+        return 4 + length
+
+    def lane(self, r: Rounding, dy: list[Value], x: list[Value], **attrs: Any) -> list[Value]:
+        if not _are_numbers(x):
+            return [None] * len(x)
+        ascending = dy[::-1] if attrs["descending"] else dy
+        los, his, _ = zip(*map(bounds, x))
+        return [
+            hull(ascending[sum(other < lo for other in his) : sum(other <= hi for other in los)])
+            for lo, hi in zip(los, his)
+        ]
