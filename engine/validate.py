@@ -16,12 +16,13 @@ MAX_BINDINGS = 64
 MAX_SCATTERED = 2**26  # elements of memory beneath an input with an order, steps or an offset
 
 
-def validate(case: Case) -> None:
-    """Raises CaseError unless the engine can say what `case` must do."""
+def validate(case: Case) -> list[dict[str, Tensor]]:
+    """The values of `case` under each binding. Raises CaseError if the engine cannot give them."""
     check_structure(case)
+    runs = []
     for binding in case.bindings:
         try:
-            values = evaluate(case, binding)
+            runs.append(values := evaluate(case, binding))
             if case.invalid:
                 check_broken(case, values)
             elif not case.shapes_only:
@@ -32,6 +33,7 @@ def validate(case: Case) -> None:
             if binding:
                 error.args = (f"with {binding}: {error}",)
             raise
+    return runs
 
 
 def check_structure(case: Case) -> None:

@@ -1,0 +1,1 @@
+"""The generator, the campaign loop, the minimiser and the command line."""

@@ -1,0 +1,184 @@
+"""The command line: its options, and the way errors become messages and exit statuses."""
+
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shapefuzz import __version__
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.fuzz.commands import promote as promoting
+from shapefuzz.fuzz.commands import replay as replaying
+from shapefuzz.fuzz.commands import run as running
+from shapefuzz.fuzz.commands import show as showing
+from shapefuzz.fuzz.commands.locate import locate
+from shapefuzz.fuzz.commands.status import Status, Stop
+from shapefuzz.fuzz.generator.families import FAMILIES
+from shapefuzz.fuzz.generator.profile import MOST_OPS
+from shapefuzz.oracles.base import Unsupported
+from shapefuzz.oracles.limits import Limits, parse_seconds, parse_size
+from shapefuzz.oracles.process import Unavailable
+from shapefuzz.oracles.spec import ORACLES, SpecError
+from shapefuzz.regressions.store import StorageError
+from shapefuzz.regressions.text import printable
+
+Command = Callable[..., Any]
+
+
+def _many(flag: str, name: str, text: str, metavar: str = "NAME") -> Callable[[Command], Command]:
+    return click.option(flag, name, multiple=True, metavar=metavar, help=f"{text} Repeatable.")
+
+
+def _folder(flag: str, default: str, text: str) -> Callable[[Command], Command]:
+    kind = click.Path(file_okay=False, path_type=Path)
+    return click.option(
+        flag, type=kind, default=default, show_default=True, metavar="DIR", help=text
+    )
+
+
+_oracles = _many("--oracle", "specs", f"NAME[,key=value]..., of {', '.join(ORACLES)}.", "SPEC")
+_oracle = click.option(
+    "--oracle", "spec", metavar="SPEC", help="By default the finding's, or torch."
+)
+_python = click.option("--python", metavar="PATH", help="The interpreter that has the library.")
+
+
+def _places(command: Command) -> Command:
+    command = _folder("--regressions", "regressions/cases", "Where regressions are kept.")(command)
+    return _folder("--out", ".shapefuzz", "Where reports and findings are kept.")(command)
+
+
+def _limits(command: Command) -> Command:
+    memory = "Shared by all jobs. By default 8GiB, or half of the machine's if that is less."
+    command = click.option("--memory", type=parse_size, metavar="SIZE", help=memory)(command)
+    timeout = "For one small case. By default 10s."
+    return click.option("--timeout", type=parse_seconds, metavar="TIME", help=timeout)(command)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="shapefuzz")
+def cli() -> None:
+    """Finds wrong results, crashes and wrongful refusals in tensor libraries.
+
+    CASE is a case file, a finding's id or folder, or the case seed printed with a failure.
+    """
+
+
+@cli.command()
+@_oracles
+@_python
+@_many("--family", "families", f"Of {', '.join(FAMILIES)}. By default all.")
+@_many("--op", "ops", "Use only this op.")
+@_many("--exclude-op", "excluded_ops", "Leave this op out.")
+@_many("--dtype", "dtypes", "Use only this dtype for data.")
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="By default a new one.")
+@click.option("--cases", type=click.IntRange(1), metavar="N", help="Stop after this many cases.")
+@click.option("--time", "seconds", type=parse_seconds, metavar="TIME", help="By default 60s.")
+@click.option(
+    "--jobs", type=click.IntRange(1, 256), metavar="N", help="By default one a core, to 8."
+)
+@click.option(
+    "--max-ops", type=click.IntRange(1, MOST_OPS), default=5, metavar="N", help="Per case."
+)
+@_limits
+@_places
+@click.option("--exit-zero", is_flag=True, help="Exit 0 even if there are new findings.")
+def run(**options: Any) -> int:
+    """Fuzz, minimise what fails, and write a report."""
+    return running.run(running.Options(**options))
+
+
+@cli.command()
+@click.argument("case")
+@_oracles
+@_python
+@_limits
+@_places
+@click.option("--bisect", is_flag=True, help="Exit as `git bisect run` expects.")
+def replay(case: str, specs: list[str], python: str | None, bisect: bool, **rest: Any) -> int:
+    """Run a case again, and exit 1 if it fails."""
+    found = locate(case, rest["out"], rest["regressions"])
+    limits = Limits.given(rest["timeout"], rest["memory"])
+    return replaying.replay(found, found.oracles(specs, python), limits, bisect=bisect)
+
+
+@cli.command()
+@click.argument("case")
+@click.option(
+    "--format", "form", type=click.Choice(["text", "json", "dot", "python"]), default="text"
+)
+@_oracle
+@_places
+def show(case: str, form: str, spec: str | None, out: Path, regressions: Path) -> None:
+    """Print a case."""
+    click.echo(showing.rendered(locate(case, out, regressions), form, spec), nl=False)
+
+
+@cli.command()
+@click.argument("case")
+@_oracle
+@_python
+@_limits
+@_places
+def minimise(case: str, spec: str | None, python: str | None, **rest: Any) -> int:
+    """Shrink a failing case, and save it as a finding."""
+    found = locate(case, rest["out"], rest["regressions"])
+    [oracle] = found.oracles([spec] if spec else [], python)
+    limits = Limits.given(rest["timeout"], rest["memory"])
+    return replaying.minimise(found, oracle, limits, rest["out"])
+
+
+cli.add_command(
+    click.Command("minimize", None, minimise.callback, minimise.params, minimise.help, hidden=True)
+)
+
+
+@cli.command()
+@click.argument("cases", metavar="CASE...", nargs=-1, required=True)
+@_places
+@click.option("--known", is_flag=True, help="The bug is not fixed yet, so expect it to fail.")
+@click.option("--link", metavar="URL", help="Where the bug is reported.")
+@click.option("--note", metavar="TEXT", help="What the bug is.")
+def promote(cases: list[str], out: Path, regressions: Path, **notes: Any) -> None:
+    """Keep cases as regression tests."""
+    promoting.promote([locate(case, out, regressions) for case in cases], regressions, **notes)
+
+
+@cli.command()
+def ops() -> None:
+    """List the documented ops."""
+    click.echo(showing.op_list(), nl=False)
+
+
+def _status() -> int:
+    status = Status.USAGE
+    try:
+        return int(cli(prog_name="shapefuzz", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return status
+    except click.Abort:
+        return 130
+    except click.ClickException as error:
+        message = error.format_message()
+    except (CaseError, SpecError, StorageError) as error:
+        message = str(error)
+    except Stop as error:
+        message, status = str(error), error.status
+    except (Unavailable, Unsupported) as error:
+        message, status = f"the oracle cannot run this: {error}", Status.CANNOT_RUN
+    except Exception:
+        message, status = f"an internal error:\n{traceback.format_exc()}", Status.OUR_FAULT
+    click.echo(printable(f"shapefuzz: {message}"), err=True)
+    return status
+
+
+def main() -> None:
+    status = _status()
+    # `git bisect run` takes 2 and 3 for "bad", and stops at 128.
+    bisecting = "replay" in sys.argv[1:2] and "--bisect" in sys.argv
+    aborted = bisecting and status in (Status.USAGE, Status.OUR_FAULT)
+    sys.exit(Status.ABORT_BISECT if aborted else status)

@@ -1,0 +1,39 @@
+"""Finds what a CASE argument means: a file, a finding's folder or id, or a case seed."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.fuzz.generator.tokens import TOKEN, case_from_token
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.spec import oracles_from
+from shapefuzz.regressions import store
+from shapefuzz.regressions.finding import Stored, read
+
+
+@dataclass(frozen=True)
+class Located:
+    stored: Stored
+    name: str  # for a file made from it
+    seed: str | None = None
+    path: Path | None = None
+
+    def oracles(self, specs: Sequence[str], python: str | None) -> list[Oracle]:
+        """Those asked for, or else the one on which it was found, or else torch."""
+        finding = self.stored.finding
+        return oracles_from(specs or [finding.facts.oracle if finding else "torch"], python)
+
+
+def locate(case: str, out: Path, regressions: Path) -> Located:
+    places = [Path(case), Path(case) / "case.json", store.finding_folder(out, case) / "case.json"]
+    for path in [*places, regressions / f"{case}{store.SUFFIX}"]:
+        if os.path.exists(path) and not os.path.isdir(path):
+            stored = read(path)
+            facts = stored.finding.facts if stored.finding else None
+            name = facts.id if facts else path.name.removesuffix(".json").removesuffix(".case")
+            return Located(stored, name, facts.seed if facts else None, path)
+    if TOKEN.fullmatch(case):
+        return Located(Stored(case_from_token(case)), case, case)
+    raise CaseError(f"{case}: no such case file or case seed, and no such finding in {out}")

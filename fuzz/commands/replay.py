@@ -1,0 +1,69 @@
+"""`shapefuzz replay` and `shapefuzz minimise`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from shapefuzz.engine.listing import as_text
+from shapefuzz.fuzz.commands.locate import Located
+from shapefuzz.fuzz.commands.status import Status, Stop
+from shapefuzz.fuzz.triage import Failure, triage
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.checker import Checker, Lab
+from shapefuzz.oracles.limits import Limits
+from shapefuzz.oracles.process import Unavailable
+from shapefuzz.oracles.verdict import Verdict
+from shapefuzz.regressions import store
+from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.replay import replay as run_again
+from shapefuzz.regressions.repro import reproducer
+from shapefuzz.regressions.signature import symptom
+from shapefuzz.regressions.text import printable
+
+
+def _tried(lab: Lab, oracle: Oracle, found: Located) -> tuple[Checker, Verdict]:
+    try:
+        checker = lab.checker(oracle)
+        verdict = run_again(checker, found.stored.case, found.stored.finding)
+    except Unavailable as reason:
+        raise Stop(f"{oracle.title} cannot run: {reason}", Status.CANNOT_RUN) from None
+    outcome = f"{verdict.kind}: {verdict.message}" if verdict.message else verdict.kind
+    click.echo(printable(f"{oracle.title} ({checker.facts['library']}): {outcome}"))
+    for where, expected, actual in verdict.differences:
+        click.echo(printable(f"  {where}: expected {expected}, actual {actual}"))
+    return checker, verdict
+
+
+def replay(found: Located, oracles: Sequence[Oracle], limits: Limits, *, bisect: bool) -> int:
+    with Lab(limits) as lab:
+        verdicts = [_tried(lab, oracle, found)[1] for oracle in oracles]
+    failures = {symptom(v.kind, v.message) for v in verdicts if v.failed}
+    facts = found.stored.finding.facts if found.stored.finding else None
+    if not all(verdict.judged for verdict in verdicts):
+        return Status.CANNOT_RUN
+    if bisect and failures and facts and symptom(facts.kind, facts.message) not in failures:
+        click.echo("It fails in another way than the finding did.")
+        return Status.CANNOT_RUN
+    return Status.FOUND if failures else Status.CLEAN
+
+
+def minimise(found: Located, oracle: Oracle, limits: Limits, out: Path) -> int:
+    store.ensure_writable(out)
+    old = found.stored.finding
+    with Lab(limits) as lab:
+        checker, verdict = _tried(lab, oracle, found)
+        if not verdict.judged:
+            return Status.CANNOT_RUN
+        failure = Failure(found.stored.case, verdict, found.seed)
+        earlier = old.after if old else ()
+        finding = triage(checker, failure, earlier=lambda: earlier) if verdict.failed else None
+    if not isinstance(finding, Finding):
+        click.echo("The case does not fail, so there is nothing to minimise.")
+        return Status.CLEAN
+    if old and old.facts.oracle == oracle.label:
+        finding = finding.succeeding(old)
+    folder = store.save_finding(out, finding, reproducer(oracle, finding.case, finding, limits))
+    outcome = f"{finding.facts.kind}: {finding.facts.message}"
+    click.echo(printable(f"\n{as_text(finding.case)}\n{outcome}\nsaved in {folder}"))
+    return Status.FOUND

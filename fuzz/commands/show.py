@@ -1,0 +1,28 @@
+"""`shapefuzz show` and `shapefuzz ops`."""
+
+import inspect
+
+from shapefuzz.engine.listing import as_dot, as_text
+from shapefuzz.engine.ops import documented_ops
+from shapefuzz.fuzz.commands.locate import Located
+from shapefuzz.regressions.repro import reproducer
+
+
+def rendered(found: Located, form: str, spec: str | None) -> str:
+    case, finding = found.stored.case, found.stored.finding
+    if form == "json":
+        return found.stored.text()
+    if form == "dot":
+        return as_dot(case, finding.facts.node if finding else None)
+    if form == "python":
+        [oracle] = found.oracles([spec] if spec else [], None)
+        return reproducer(oracle, case, finding)
+    return as_text(case)
+
+
+def op_list() -> str:
+    rows = []
+    for name, op in documented_ops().items():
+        sentence = " ".join(str(inspect.getdoc(op)).split()).partition(". ")[0].rstrip(".")
+        rows.append(f"{name:20} {sentence.replace('`', '')}\n")
+    return "".join(rows)

@@ -1,0 +1,18 @@
+"""Exit statuses, and the error that carries one."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    CLEAN = 0
+    FOUND = 1
+    USAGE = 2
+    OUR_FAULT = 3
+    CANNOT_RUN = 125
+    ABORT_BISECT = 128
+
+
+class Stop(Exception):
+    def __init__(self, message: str, status: Status = Status.USAGE) -> None:
+        super().__init__(message)
+        self.status = status

@@ -1,0 +1,1 @@
+"""Builds valid graphs at the edges of shape, from a stream of choices."""

@@ -1,0 +1,248 @@
+"""A graph under construction, evaluated under all its bindings as it grows."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from math import prod
+from typing import Any, NamedTuple, TypeAlias
+
+from shapefuzz.engine.case import DENSE, Case, Fill, Input, Layout, Node, Sizes
+from shapefuzz.engine.dims import SIZE_MAX, Dim, Range, Type, is_wildcard
+from shapefuzz.engine.dtypes import DType
+from shapefuzz.engine.enclosure import Value, is_undecided
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.evaluate import Evaluator
+from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.tensor import Tensor
+from shapefuzz.fuzz.generator.choices import Choices
+from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.fuzz.generator.values import draw_layout, draw_values
+
+
+class Varying(NamedTuple):
+    """An axis whose dim is a range, with its size under each binding."""
+
+    dim: Range
+    sizes: Sizes
+
+
+Extent: TypeAlias = int | Varying
+Extents: TypeAlias = tuple[Extent, ...]
+
+
+def least(extent: Extent) -> int:
+    return extent if isinstance(extent, int) else min(extent.sizes)
+
+
+def most(extent: Extent) -> int:
+    return extent if isinstance(extent, int) else max(extent.sizes)
+
+
+class Var:
+    """An input or a node, with what it holds under each binding."""
+
+    def __init__(self, name: str, type: Type, tensors: list[Tensor]) -> None:
+        self.name, self.type, self.tensors = name, type, tensors
+        self.dtype, self.rank = type.dtype, len(type.shape)
+        self.shape: Extents = tuple(
+            [
+                dim if isinstance(dim, int) else Varying(dim, tuple(t.shape[a] for t in tensors))
+                for a, dim in enumerate(type.shape)
+            ]
+        )
+        self.count = max([tensor.elements.count for tensor in tensors])
+
+
+class Redraw(Exception):
+    """The step being built does not suit, and is taken back."""
+
+
+# Sizes on either side of the widths at which kernels switch from vector to scalar code.
+_SIZES = {2: 44, 1: 30, 3: 44, 4: 20, 5: 14, 6: 6, 0: 7, 7: 6, 8: 6, 9: 6}
+_SIZES |= dict.fromkeys((15, 16, 17, 33), 4) | dict.fromkeys((31, 32, 63, 64, 65), 2)
+_SIZES |= dict.fromkeys((127, 128, 129, 255, 257, 513, 1025), 1)
+_SIZE_POOL = [size for size, weight in _SIZES.items() for _ in range(weight)]
+_RANK_POOL = [1] * 24 + [2] * 36 + [3] * 20 + [0] * 6 + [4] * 8 + [5] * 4 + [6] * 2
+_CYCLE_LENGTHS = (7, 11, 13)
+
+
+class Builder:
+    def __init__(self, c: Choices, profile: Profile, *, runs: int = 1, moderate: bool = False):
+        self.c, self.profile, self.runs, self.moderate = c, profile, runs, moderate
+        # Most cases are tiny, since the engine's cost is per element, with a tail of larger ones.
+        self.room = c.weighted({24: 56, 72: 30, 288: 12, 2100: 2})
+        # Unguided cases keep results that are mostly NaN or undecided, which the others redraw.
+        self.guided = not c.chance(4)
+        self.wanted = min(profile.max_ops, c.pick([1, 2, 2, 3, 3, 4, 4, 5]))
+        if profile.max_ops > 5:
+            self.wanted = c.between(1, profile.max_ops)
+        self.inputs: list[Input] = []
+        self.nodes: list[Node] = []
+        self.vars: list[Var] = []
+        self.dims: list[Varying] = []
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Takes back all that was added inside, if it turns out not to suit."""
+        parts: list[list[Any]] = [self.inputs, self.nodes, self.vars, self.dims]
+        lengths = [len(part) for part in parts]
+        try:
+            yield
+        except (Redraw, CaseError):
+            for part, length in zip(parts, lengths):
+                del part[length:]
+
+    def size(self, room: int | None = None) -> int:
+        room = self.room if room is None else room
+        # Roomy cases are rare, so they spend their room on a long axis more often.
+        if room >= 64 and self.c.chance(35):
+            return self.c.pick([size for size in _SIZE_POOL if 15 <= size <= room])
+        size = self.c.pick(_SIZE_POOL)
+        return size if size <= max(room, 1) else self.c.between(1, max(min(room, 4), 1))
+
+    def extent(self, room: int | None = None) -> Extent:
+        """A size for a new axis. In a dynamic case it may vary."""
+        if self.runs == 1 or not self.c.chance(45):
+            return self.size(room)
+        if self.dims and self.c.chance(50):
+            return self.c.pick(self.dims)
+        sizes = tuple(
+            self.size(min(self.room if room is None else room, 17)) for _ in range(self.runs)
+        )
+        return self._declare(sizes, self._range_around(sizes))
+
+    def _range_around(self, sizes: Sizes) -> tuple[int, int]:
+        if self.c.chance(25):
+            return 0, SIZE_MAX
+        lo = self.c.pick([min(sizes), min(sizes), min(*sizes, 1), 0])
+        return lo, max(self.c.pick([max(sizes), max(sizes), 64, 1000, 2**31]), *sizes, lo + 1)
+
+    def _declare(self, sizes: Sizes, limits: tuple[int, int]) -> Varying:
+        name = "_" * self.c.chance(20) + f"n{len(self.dims)}"
+        self.dims.append(Varying(Range(*limits, name), sizes))
+        return self.dims[-1]
+
+    def rank(self, lo: int = 0, hi: int = 6) -> int:
+        rank = self.c.pick(_RANK_POOL)
+        return rank if lo <= rank <= hi else self.c.between(lo, min(hi, lo + 1))
+
+    def shape(self, rank: int) -> Extents:
+        room, extents = self.room, []
+        for _ in range(rank):
+            extents.append(self.extent(room))
+            room //= max(most(extents[-1]), 1)
+        return tuple(self.c.shuffled(extents))
+
+    def room_beside(self, shape: Extents) -> int:
+        """How long a further axis may be."""
+        return max(2 * self.room // max(prod(map(most, shape)), 1), 3)
+
+    def position(self, size: int) -> int:
+        """An index into an axis: often an end, and in a huge axis often beside a 32-bit limit."""
+        if size > 2**24 and self.c.chance(50):
+            return min(self.c.pick([2**32, 2**31, 2**30, 2**29]) + self.c.between(-2, 1), size - 1)
+        return self.c.pick([0, size - 1]) if self.c.chance(35) else self.c.below(size)
+
+    def _dim(self, extent: Extent) -> Dim:
+        """The dim with which an input declares `extent`."""
+        if isinstance(extent, int):
+            return extent
+        if extent in self.dims and not self.c.chance(20):
+            return extent.dim
+        # Another dim with the same sizes, which a library cannot know to be equal.
+        limits = extent.dim.lo, extent.dim.hi
+        if self.c.chance(60 if is_wildcard(extent.dim) else 15):
+            if len(set(extent.sizes)) == 1 and self.c.chance(50):
+                return extent.sizes[0]
+            limits = self._range_around(extent.sizes)
+        return self._declare(extent.sizes, limits).dim
+
+    def fill(self, dtype: DType, count: int, *, fixed: bool, **style: bool) -> Fill:
+        length = count if fixed and count <= 4096 else self.c.pick(_CYCLE_LENGTHS)
+        style.setdefault("moderate", self.moderate)
+        return Fill(draw_values(self.c, dtype, length, **style))
+
+    def layout(self, shape: Extents) -> Layout:
+        return draw_layout(self.c, len(shape))
+
+    def input(
+        self, dtype: DType, shape: Extents, cycle: Sequence[Any] | None = None, **style: bool
+    ) -> Var:
+        """A new input, filled with `cycle` if that is given."""
+        dims, layout = tuple(map(self._dim, shape)), self.layout(shape)
+        fixed = all(isinstance(dim, int) for dim in dims)
+        if cycle is not None and layout.broadcast:
+            layout = DENSE
+        count = prod(map(most, layout.stored(shape)))
+        fill = Fill(tuple(cycle)) if cycle else self.fill(dtype, count, fixed=fixed, **style)
+        constant = fixed and count <= 4096 and bool(self.inputs) and self.c.chance(25)
+        x = Input(f"x{len(self.inputs)}", dtype, dims, fill, layout, constant)
+        self.inputs.append(x)
+        evaluator = Evaluator()
+        return self._add(x.name, x.type, [evaluator.input(x, b) for b in self.bindings()])
+
+    def operand(self, dtype: DType, shape: Extents, **style: bool) -> Var:
+        """A value of this type: an earlier one, a new input, or one computed from a new input."""
+        if not style and self.c.chance(30):
+            earlier = [x for x in self.usable() if x.dtype is dtype and x.shape == shape]
+            if earlier:
+                return self.c.pick(earlier)
+        if len(self.nodes) + 1 < self.wanted and self.c.chance(20):
+            if len(shape) > 1 and "transpose" in self.profile.ops:
+                perm = tuple(self.c.shuffled(range(len(shape))))
+                before = tuple(shape[perm.index(a)] for a in range(len(shape)))
+                return self.apply(
+                    "transpose", [self.input(dtype, before, None, **style)], perm=perm
+                )
+            if "cast" in self.profile.ops and not style:
+                source = self.input(self.c.pick(self.profile.dtypes), shape, moderate=True)
+                return self.apply("cast", [source], to=dtype)
+        return self.input(dtype, shape, None, **style)
+
+    def usable(self) -> list[Var]:
+        random = {node.name for node in self.nodes if node.op == "random_bernoulli"}
+        return [x for x in self.vars if x.name not in random]
+
+    def apply(self, op: str, args: Sequence[Var], **attrs: Any) -> Var:
+        definition = DEFINITIONS[op]
+        if op not in self.profile.ops or len(self.nodes) >= self.profile.max_ops:
+            raise Redraw
+        name, names = f"y{len(self.nodes)}", tuple([x.name for x in args])
+        node = Node(name, op, names, definition.complete(attrs))
+        evaluator = Evaluator(budget=200_000 * self.runs)
+        tensors = [evaluator.apply(node, [x.tensors[i] for x in args]) for i in range(self.runs)]
+        type = definition.result_type([x.type for x in args], node.attrs)
+        for tensor in tensors:
+            self.accept(node, args, tensor, evaluator)
+        self.nodes.append(node)
+        return self._add(name, type, tensors)
+
+    def accept(self, node: Node, args: Sequence[Var], result: Tensor, evaluator: Evaluator) -> None:
+        """Raises Redraw for a result that is too large, or that would tell little."""
+        if result.elements.count > max(8 * self.room, 400) or len(result.shape) > 6:
+            raise Redraw
+        evaluator.settle()
+        telling = node.op == "random_bernoulli" or is_telling(result.elements.all(), result.dtype)
+        if self.guided and not telling:
+            raise Redraw
+
+    def _add(self, name: str, type: Type, tensors: list[Tensor]) -> Var:
+        self.vars.append(Var(name, type, tensors))
+        return self.vars[-1]
+
+    def bindings(self) -> list[dict[str, int]]:
+        return [{str(d.dim.name): d.sizes[i] for d in self.dims} for i in range(self.runs)]
+
+    def case(self, **fields: Any) -> Case:
+        """The graph so far. Most intermediates stay inside, as exposing one switches fusion off."""
+        used = {name for node in self.nodes for name in node.args}
+        outputs = tuple(n.name for n in self.nodes if n.name not in used or self.c.chance(8))
+        fields.setdefault("outputs", outputs)
+        graph = tuple(self.inputs), tuple(self.nodes)
+        return Case(*graph, bindings=tuple(self.bindings()), **fields).pruned()
+
+
+def is_telling(values: Sequence[Value], dtype: DType) -> bool:
+    """Whether most of a result is decided, and not NaN."""
+    sample = values[:: len(values) // 24 + 1]
+    vague = sum([is_undecided(value, dtype) for value in sample])
+    return 5 * vague <= len(sample) and 2 * sum([v != v for v in sample]) <= len(sample) + 1

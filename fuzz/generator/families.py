@@ -1,0 +1,84 @@
+"""The families of cases, and the one function that builds a case of any of them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from shapefuzz.engine.case import Case, Gradients
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.evaluate import evaluate
+from shapefuzz.engine.gradient import influenced
+from shapefuzz.fuzz.generator.builder import Builder, Redraw, is_telling
+from shapefuzz.fuzz.generator.choices import Choices
+from shapefuzz.fuzz.generator.growth import grow
+from shapefuzz.fuzz.generator.huge import huge
+from shapefuzz.fuzz.generator.invalid import invalid
+from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.fuzz.generator.rules import RULES
+
+ATTEMPTS = 100
+
+
+def _grown(b: Builder) -> Builder:
+    grow(b)
+    if not b.nodes:
+        raise Redraw
+    return b
+
+
+def edge(c: Choices, profile: Profile) -> Case:
+    return _grown(Builder(c, profile)).case()
+
+
+def dynamic(c: Choices, profile: Profile) -> Case:
+    b = Builder(c, profile, runs=c.between(2, 3))
+    b.room = min(b.room, 72)
+    if "broadcast_with_dims" in profile.ops and c.chance(25):
+        # Start from a run-time shape, so that what follows meets wildcards.
+        with b.attempt():
+            x = b.input(c.pick(profile.dtypes), b.shape(b.rank(1, 4)))
+            RULES["broadcast_with_dims"].build(b, "broadcast_with_dims", x)
+            b.wanted = min(max(b.wanted, len(b.nodes) + 1), profile.max_ops)
+    case = _grown(b).case()
+    if not case.dims:
+        raise Redraw
+    return case
+
+
+def grad(c: Choices, profile: Profile) -> Case:
+    floats = tuple(dtype for dtype in profile.dtypes if dtype.is_float)
+    if not floats:
+        raise Redraw
+    b = Builder(c, replace(profile, dtypes=floats), runs=2 if c.chance(8) else 1, moderate=True)
+    b.room = min(b.room, 288)
+    y = _grown(b).vars[-1]
+    graph, types = b.case(), {x.name: x for x in b.vars}
+    fed = [x.name for x in graph.inputs if x.dtype.is_float and not x.constant]
+    reaching = [name for name in fed if y.name in influenced(graph, types, [name])]
+    if not reaching:
+        raise Redraw
+    wrt = tuple(c.subset(reaching, 80) or reaching)
+    cotangent = b.input(y.dtype, y.shape).name if c.chance(85) else None
+    if cotangent:
+        b.inputs[-1] = replace(b.inputs[-1], constant=False)
+    case = b.case(gradients=Gradients(y.name, wrt, cotangent))
+    for binding in case.bindings:
+        values = evaluate(case, binding)
+        gradients = [values[name] for name in case.results[len(case.outputs) :]]
+        if b.guided and not all(is_telling(g.elements.all(), g.dtype) for g in gradients):
+            raise Redraw
+    return case
+
+
+FAMILIES: dict[str, Callable[[Choices, Profile], Case]] = {
+    family.__name__: family for family in (edge, dynamic, huge, grad, invalid)
+}
+
+
+def generate(c: Choices, family: str, profile: Profile) -> Case | None:
+    """A case of the family, or None if the profile seems to leave no room for one."""
+    for _ in range(ATTEMPTS):
+        try:
+            return FAMILIES[family](c, profile)
+        except (Redraw, CaseError):
+            continue
+    return None

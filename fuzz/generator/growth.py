@@ -1,0 +1,65 @@
+"""Grows a graph one op at a time, mostly as a chain, since that is what optimisers rewrite."""
+
+from functools import cache
+
+from shapefuzz.engine.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
+from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.fuzz.generator.builder import Builder, Redraw, Var
+from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.fuzz.generator.rules import RULES
+
+_DTYPE_WEIGHTS = {FLOAT32: 10, FLOAT64: 4, INT64: 3, FLOAT16: 3, BFLOAT16: 3, BOOL: 1}
+
+
+@cache
+def _dtype_pool(profile: Profile, op: str) -> list[DType]:
+    dtypes = [dtype for dtype in profile.dtypes if dtype in DEFINITIONS[op].dtypes]
+    return [dtype for dtype in dtypes for _ in range(_DTYPE_WEIGHTS.get(dtype, 2))]
+
+
+@cache
+def op_pool(profile: Profile, dtype: DType | None = None, rank: int = 0) -> list[str]:
+    """The ops that take a value of this dtype and rank, or else any, repeated by weight."""
+
+    def suits(op: str) -> bool:
+        if dtype is None:
+            return bool(_dtype_pool(profile, op))
+        return dtype in DEFINITIONS[op].dtypes and rank in RULES[op].ranks
+
+    return [op for op in profile.ops if suits(op) for _ in range(RULES[op].weight)]
+
+
+def start_afresh(b: Builder) -> tuple[str, Var]:
+    """Any op, and a new input that suits it."""
+    pool = op_pool(b.profile)
+    if not pool:
+        raise Redraw
+    op = b.c.pick(pool)
+    ranks, dtype = RULES[op].ranks, b.c.pick(_dtype_pool(b.profile, op))
+    positive = op in ("log", "sqrt") and b.c.chance(80)
+    return op, b.input(dtype, b.shape(b.rank(ranks[0], ranks[-1])), positive=positive)
+
+
+def carry_on(b: Builder, x: Var) -> tuple[str, Var]:
+    pool = op_pool(b.profile, x.dtype, x.rank)
+    if not pool:
+        raise Redraw
+    # An op beside its own kind is where rewrites cancel and merge.
+    again = [node.op for node in b.nodes[-1:] if node.op in pool]
+    return (again[0] if again and b.c.chance(10) else b.c.pick(pool)), x
+
+
+def next_step(b: Builder) -> tuple[str, Var]:
+    usable = b.usable()
+    if not b.nodes or not usable or b.c.chance(4):
+        return start_afresh(b)
+    return carry_on(b, b.c.pick(usable) if b.c.chance(15) else usable[-1])
+
+
+def grow(b: Builder) -> None:
+    for _ in range(6 * b.wanted + 6):
+        if len(b.nodes) >= b.wanted:
+            return
+        with b.attempt():
+            op, x = next_step(b)
+            RULES[op].build(b, op, x)

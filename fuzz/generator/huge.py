@@ -1,0 +1,153 @@
+"""The `huge` family: counts, dims and byte offsets around 2^31 and 2^32, and far beyond."""
+
+from collections.abc import Sequence
+from math import prod
+
+from shapefuzz.engine.case import DENSE, Case, Fill, Layout, Node, Sizes
+from shapefuzz.engine.dtypes import BOOL, DType
+from shapefuzz.engine.evaluate import Evaluator
+from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.ops.reduction import Reduction
+from shapefuzz.engine.probes import probes
+from shapefuzz.engine.tensor import Tensor
+from shapefuzz.fuzz.generator.builder import Builder, Extents, Redraw, Var, is_telling, most
+from shapefuzz.fuzz.generator.choices import Choices
+from shapefuzz.fuzz.generator.growth import carry_on
+from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.fuzz.generator.rules import RULES, indices
+from shapefuzz.oracles import footprint
+
+LARGE = 2**20  # elements
+# A library passes over a huge tensor in about a second only with simple ops and long inner loops.
+# Other ways take from half a minute to hours, which would buy few cases a night.
+_ONE_PASS = """copy concat full tile flip pad embedding index_select where add sub mul maximum
+    minimum clamp neg abs relu equal less less_equal logical_and logical_or logical_not cast"""
+_FREE = (*footprint.VIEWS, "reshape", "flatten")
+SHORTEST_INNER_LOOP = 64
+MOST_READ = 5 * 2**31  # bytes
+MOST_WRITTEN = 5 * 2**30  # bytes, so that a case fits the default budget
+
+
+def _streams(x: Tensor) -> bool:
+    view = x.view()
+    inner = [(size, stride) for size, stride in zip(view.shape, view.strides) if size > 1][-1:]
+    return all(size >= SHORTEST_INNER_LOOP and stride in (0, 1) for size, stride in inner)
+
+
+class HugeBuilder(Builder):
+    def __init__(self, c: Choices, profile: Profile) -> None:
+        super().__init__(c, profile, moderate=True)
+        self.room, self.guided, self.wanted = 24, True, min(profile.max_ops, c.between(1, 3))
+        # Huge outputs take real memory and seconds, so only some cases have them.
+        self.writes = c.chance(20)
+
+    def layout(self, shape: Extents) -> Layout:
+        return DENSE
+
+    def fill(self, dtype: DType, count: int, *, fixed: bool, **style: bool) -> Fill:
+        """A cycle of prime length, so that a wrapped index reads another value, with markers that
+        stand out beyond the wraps.
+        """
+        if count < LARGE:
+            return super().fill(dtype, count, fixed=fixed, **style)
+        c, wrap = self.c, self.c.pick([2**32, 2**31]) // self.c.pick([1, dtype.size])
+        spots = [count - 1, count - c.between(2, 9), wrap, wrap + c.between(1, 99)]
+        spots = c.shuffled([spot for spot in dict.fromkeys(spots) if spot < count])[:2]
+        if dtype is BOOL:
+            cycle = c.pick([[0], [1], [0, 1, 1], [0, 0, 1, 0, 1, 1, 1]])
+            return Fill(tuple(cycle), tuple((spot, 1 - cycle[spot % len(cycle)]) for spot in spots))
+        cycle = (
+            c.pick([[0], [1]]) if c.chance(35) else c.shuffled(range(2, 2 + c.pick([7, 11, 13])))
+        )
+        marks = c.shuffled(
+            [c.between(20, 60), -c.between(1, 60) if dtype.min else 1 - min(cycle[0], 1)]
+        )
+        markers = tuple((spot, dtype.store(mark)) for spot, mark in zip(spots, marks))
+        return Fill(tuple(map(dtype.store, cycle)), markers)
+
+    def accept(self, node: Node, args: Sequence[Var], result: Tensor, evaluator: Evaluator) -> None:
+        operands = [x.tensors[0] for x in args]
+        large = [x for x in operands if x.elements.count >= LARGE]
+        is_large, op = result.elements.count >= LARGE, DEFINITIONS[node.op]
+        values = {x.name: x.tensors[0] for x in self.vars} | {node.name: result}
+        graph = Case(tuple(self.inputs), (*self.nodes, node), ())
+        written = footprint.with_views(graph, values)
+        if written > (MOST_WRITTEN if self.writes else 2**26) or len(result.shape) > 6:
+            raise Redraw
+        if is_large and node.op in _FREE and not self.c.chance(25):
+            raise Redraw  # views always fit, and would crowd out the ops that touch the data
+        if isinstance(op, Reduction) and large:
+            [x] = large
+            inner = max(axis for axis, size in enumerate(x.shape) if size > 1)
+            along = inner in op.reduced(len(x.shape), node.attrs["axis"])
+            if is_large or not (along and _streams(x)) or footprint.size_of(x) > MOST_READ:
+                raise Redraw
+        elif is_large and node.op not in _FREE:
+            if node.op not in _ONE_PASS.split() or not all(map(_streams, [*large, result])):
+                raise Redraw
+        elif (
+            written >= 2**26 and not all(map(_streams, large)) and node.op not in footprint.VIEWS
+        ) or (large and not is_large and not (op.moves_data or node.op == "shape_of")):
+            raise Redraw
+        evaluator.settle()
+        evaluator.will_probe(result)
+        if not is_telling([result.elements[i] for i in probes(result)], result.dtype):
+            raise Redraw
+
+
+def _huge_shape(b: HugeBuilder, dtype: DType) -> Sizes:
+    c = b.c
+    limit = c.pick([2**32, 2**32, 2**32, 2**31])
+    if dtype.size > 1 and (b.writes or c.chance(50)):
+        limit //= dtype.size  # the byte offset passes the limit, and the count does not
+    count = limit + c.weighted({1: 4, c.between(2, 2**20): 5, 0: 2, -1: 2, limit // 16: 2})
+    if not b.writes and c.chance(20):
+        count = limit * c.between(5, 32) // 2
+    others = [c.pick([128, 1000, 4096, 65536, 2, 3]) for _ in range(c.pick([0, 1, 1, 2]))]
+    longest = count // prod(others) if count < limit else -(-count // prod(others))
+    return (longest, *others) if c.chance(70) else tuple(c.shuffled([longest, *others]))
+
+
+def _source(b: HugeBuilder) -> Var:
+    """A huge value: an input, or the result of an op that makes much from little."""
+    c = b.c
+    narrow = [dtype for dtype in b.profile.dtypes if dtype.size == 1 and dtype is not BOOL]
+    dtype = c.pick(narrow if narrow and c.chance(60) else b.profile.dtypes)
+    shape = _huge_shape(b, dtype)
+    ways = ["input"] * 4 + (["full", "embedding", "concat", "add", "tile"] if b.writes else [])
+    way = "expand" if c.chance(10) else c.pick(ways)
+    rest = shape[1:]
+    if way == "expand":
+        return b.apply(way, [b.input(dtype, (1, *rest))], shape=shape)
+    if way == "tile":
+        return b.apply(way, [b.input(dtype, (1, *rest))], repeats=(shape[0],) + (1,) * len(rest))
+    if way == "full":
+        return b.apply(way, [], shape=shape, value=1, dtype=dtype)
+    if way == "embedding":
+        rows = c.pick([3, 100, 14000])
+        return b.apply(way, [indices(b, shape[:-1], rows), b.input(dtype, (rows, shape[-1]))])
+    if way == "concat":
+        first = b.position(shape[0])
+        parts = [b.input(dtype, (length, *rest)) for length in (first, shape[0] - first)]
+        return b.apply(way, parts, axis=0)
+    if way == "add":
+        column = b.input(dtype, (shape[0],) + (1,) * len(rest))
+        return b.apply(way, [column, b.input(dtype, rest)])
+    return b.input(dtype, shape)
+
+
+def huge(c: Choices, profile: Profile) -> Case:
+    b = HugeBuilder(c, profile)
+    x = _source(b)
+    for _ in range(60):
+        if len(b.nodes) >= b.wanted:
+            break
+        with b.attempt():
+            op, x = carry_on(b, x)
+            y = RULES[op].build(b, op, x)
+            if x.name not in Case((), tuple(b.nodes), ()).ancestors([y.name]):
+                raise Redraw
+            x = y
+    if not b.nodes or max(prod(map(most, v.shape)) for v in b.vars) < LARGE:
+        raise Redraw
+    return b.case()

@@ -1,0 +1,81 @@
+"""The `invalid` family: a valid graph whose last node is nudged until one constraint breaks."""
+
+from dataclasses import replace
+from typing import Any
+
+from shapefuzz.engine.case import Case, Node
+from shapefuzz.engine.errors import ConstraintError
+from shapefuzz.engine.evaluate import Evaluator
+from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.ops.base import Composite
+from shapefuzz.fuzz.generator.builder import Builder, Redraw, Var, most
+from shapefuzz.fuzz.generator.choices import Choices
+from shapefuzz.fuzz.generator.growth import grow
+from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.oracles.torch_constraints import why_torch_may_accept
+
+
+def _nudged_number(c: Choices, value: int, rank: int) -> int:
+    return c.pick([value + 1, value - 1, rank, -rank - 1, value + 2**32])
+
+
+def _nudged_attribute(c: Choices, value: Any, rank: int) -> Any:
+    if type(value) is int:
+        return _nudged_number(c, value, rank)
+    if not isinstance(value, tuple) or not value:
+        raise Redraw
+    i = c.below(len(value))
+    changed = (*value[:i], _nudged_number(c, value[i], rank), *value[i + 1 :])
+    return c.pick([changed, changed, value[1:], (*value, value[i])])
+
+
+def _nudged_operand(b: Builder, x: Var, others: list[Var], *, is_index: bool) -> Var:
+    shape = list(map(most, x.shape))
+    values = x.tensors[0].elements.all()
+    if is_index and values and b.c.chance(70):
+        sizes = [size for other in others for size in other.tensors[0].shape]
+        i, beyond = b.c.below(len(values)), b.c.pick([*sizes, *sizes, x.dtype.max])
+        return b.input(x.dtype, x.shape, [*values[:i], beyond, *values[i + 1 :]])
+    if shape and b.c.chance(75):
+        axis = b.c.below(len(shape))
+        shape[axis] = b.c.pick([shape[axis] + 1, max(shape[axis] - 1, 0), 0])
+    else:
+        shape = shape[1:] if b.c.chance(50) else [2, *shape]
+    return b.input(x.dtype, tuple(shape), [0] if is_index else None)
+
+
+def _broken(b: Builder, node: Node) -> tuple[Node, str]:
+    op, known = DEFINITIONS[node.op], {x.name: x for x in b.vars}
+    args = [known[name] for name in node.args]
+    if not args or isinstance(op, Composite):
+        raise Redraw
+    attrs = dict(node.attrs)
+    nudgeable = [key for key, spec in op.attributes.items() if spec.kind in ("int", "ints", "axes")]
+    if nudgeable and b.c.chance(50):
+        key = b.c.pick(nudgeable)
+        attrs[key] = _nudged_attribute(b.c, attrs[key], args[0].rank)
+    else:
+        i = b.c.below(len(args))
+        is_index = i not in range(len(args))[op.data] and args[i].dtype.size >= 4
+        args[i] = _nudged_operand(b, args[i], args[:i] + args[i + 1 :], is_index=is_index)
+    node = replace(node, args=tuple(x.name for x in args), attrs=attrs)
+    operands, evaluator = [x.tensors[0] for x in args], Evaluator(budget=200_000)
+    try:
+        evaluator.apply(node, operands)
+        evaluator.settle()
+    except ConstraintError as error:
+        # torch is the library whose refusals have been checked against the engine's constraints.
+        if not why_torch_may_accept(error.constraint, operands):
+            return node, error.constraint
+    raise Redraw
+
+
+def invalid(c: Choices, profile: Profile) -> Case:
+    b = Builder(c, profile, moderate=True)
+    b.wanted = min(b.wanted, 2)
+    grow(b)
+    for _ in range(8 if b.nodes else 0):
+        with b.attempt():
+            b.nodes[-1], constraint = _broken(b, b.nodes[-1])
+            return b.case(outputs=(b.nodes[-1].name,), invalid=constraint)
+    raise Redraw

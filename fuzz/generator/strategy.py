@@ -1,0 +1,41 @@
+"""The generator as a Hypothesis strategy."""
+
+from collections.abc import Sequence
+
+from hypothesis import reject
+from hypothesis import strategies as st
+
+from shapefuzz.engine.case import Case
+from shapefuzz.engine.errors import CaseError, unknown
+from shapefuzz.fuzz.generator.builder import Redraw
+from shapefuzz.fuzz.generator.choices import Choices
+from shapefuzz.fuzz.generator.families import FAMILIES
+from shapefuzz.fuzz.generator.profile import Profile
+
+
+class _Drawn(Choices):
+    def __init__(self, draw: st.DrawFn) -> None:
+        self._draw = draw
+
+    def below(self, bound: int) -> int:
+        return self._draw(st.integers(0, bound - 1))
+
+
+def cases(
+    families: Sequence[str] = ("edge", "dynamic"), profile: Profile | None = None
+) -> st.SearchStrategy[Case]:
+    for family in families:
+        if family not in FAMILIES:
+            raise ValueError(unknown("family", family, FAMILIES))
+
+    @st.composite
+    def case(draw: st.DrawFn) -> Case:
+        family = FAMILIES[draw(st.sampled_from(families))]
+        for _ in range(4):
+            try:
+                return family(_Drawn(draw), profile or Profile())
+            except (Redraw, CaseError):
+                continue
+        return reject()
+
+    return case()

@@ -1,0 +1,1 @@
+"""Shrinks a failing case, knowing nothing but whether a candidate still fails."""

@@ -1,0 +1,124 @@
+"""Passes that offer cases with plainer layouts, dtypes, attributes and values."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from shapefuzz.engine.case import DENSE, Case, Fill, Input, Node
+from shapefuzz.engine.dtypes import DType
+from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.ops.base import REQUIRED
+from shapefuzz.engine.tensor import Periodic
+from shapefuzz.fuzz.minimiser.edits import (
+    LISTED,
+    Runs,
+    converted,
+    mapped,
+    with_attributes,
+    with_inputs,
+    with_node,
+)
+from shapefuzz.fuzz.minimiser.order import DTYPE_ORDER
+from shapefuzz.fuzz.minimiser.shape_passes import smaller_sizes
+
+
+def simplify_layouts(case: Case, runs: Runs) -> Iterator[Case]:
+    for x in case.inputs:
+        tensor, plain = runs[0][x.name], replace(x, layout=DENSE)
+        if x.layout.broadcast and tensor.whole and tensor.elements.count:
+            plain = replace(plain, fill=Fill(tuple(tensor.elements.all())))
+        yield with_inputs(case, [plain])
+        yield with_inputs(case, [replace(x, constant=False)])
+        for part in "offset", "steps", "order":
+            layout = replace(x.layout, **{part: getattr(DENSE, part)})
+            yield with_inputs(case, [replace(x, layout=layout)])
+
+
+def _retyped_node(node: Node, old: DType, new: DType) -> Node:
+    return with_attributes(node, **{key: new for key, value in node.attrs.items() if value is old})
+
+
+def simplify_dtypes(case: Case, runs: Runs) -> Iterator[Case]:
+    """Changes a dtype everywhere, then in single inputs and casts."""
+    for old in dict.fromkeys(tensor.dtype for tensor in runs[0].values()):
+        for new in DTYPE_ORDER[: DTYPE_ORDER.index(old)]:
+            convert = partial(converted, dtype=new)
+            inputs = [replace(mapped(x, convert), dtype=new) for x in case.inputs if x.dtype is old]
+            nodes = tuple(_retyped_node(node, old, new) for node in case.nodes)
+            yield replace(with_inputs(case, inputs), nodes=nodes)
+            yield from (with_inputs(case, [x]) for x in inputs[:4])
+            yield replace(case, nodes=nodes)
+
+
+def _simpler(value: Any, rank: int) -> Iterator[Any]:
+    if isinstance(value, tuple):
+        yield tuple(a % rank if -rank <= a < 0 else a for a in value)
+        for i, item in enumerate(value):
+            yield value[:i] + value[i + 1 :]
+            others = math.prod(n for n in value[:i] + value[i + 1 :] if n > 0)
+            options = [0, 1, -1, *smaller_sizes(item, others)]
+            yield from ((*value[:i], option, *value[i + 1 :]) for option in options)
+    elif type(value) is int:
+        yield from (0, 1, value + rank)
+    elif type(value) is float:
+        yield from (0, 1, round(value) if math.isfinite(value) else 2)
+
+
+def simplify_attributes(case: Case, runs: Runs) -> Iterator[Case]:
+    for node in case.nodes:
+        rank = len(runs[0][node.args[0]].shape) if node.args else 0
+        if node.op == "slice":
+            for i in range(len(node.attrs["starts"])):
+                fewer = {key: v and v[:i] + v[i + 1 :] for key, v in node.attrs.items()}
+                yield with_node(case, replace(node, attrs=fewer))
+        for key, value in node.attrs.items():
+            default = DEFINITIONS[node.op].attributes[key].default
+            for simpler in [default] * (default is not REQUIRED) + list(_simpler(value, rank)):
+                yield with_node(case, with_attributes(node, **{key: simpler}))
+
+
+def _rounded(value: Any, dtype: DType, digits: int) -> Any:
+    return converted(float(f"{value:.{digits}g}"), dtype) if dtype.is_float else value
+
+
+def _refilled(x: Input, count: int) -> Iterator[Fill]:
+    dtype, fill = x.dtype, x.fill
+    yield Fill((dtype.store(0),))
+    yield Fill((dtype.store(1),))
+    yield Fill(tuple(converted(n, dtype) for n in range(1, min(count, 7) + 1)))
+    for digits in 1, 3:
+        yield mapped(x, partial(_rounded, dtype=dtype, digits=digits)).fill
+    for i in range(len(fill.markers)):
+        yield replace(fill, markers=fill.markers[:i] + fill.markers[i + 1 :])
+    values = fill.values[:count]
+    yield replace(fill, values=values)
+    width = len(values)
+    while width > max(len(values) // 16, 1) or width == len(values) == 1:
+        width //= 2
+        for start in range(0, len(values), width or 1):
+            end = min(start + (width or 1), len(values))
+            for plain in (0, 1)[: 1 + (width <= 1)]:
+                part = (dtype.store(plain),) * (end - start)
+                yield replace(fill, values=values[:start] + part + values[end:])
+
+
+def simplify_values(case: Case, runs: Runs) -> Iterator[Case]:
+    for x in case.inputs:
+        count = max(math.prod(x.layout.stored(values[x.name].shape)) for values in runs)
+        for fill in _refilled(x, count) if count else ():
+            yield with_inputs(case, [replace(x, fill=fill)])
+
+
+def spelled_out(case: Case) -> Case:
+    """With the elements of each small, fixed input listed in full, which is easier to read."""
+
+    def listed(x: Input) -> Input:
+        stored = x.layout.stored(x.shape)
+        if not all(isinstance(size, int) for size in stored) or math.prod(stored) > LISTED // 64:
+            return x
+        values = Periodic(math.prod(stored), x.fill.cycle(), x.fill.markers).all()
+        return replace(x, fill=Fill(tuple(values)))
+
+    return with_inputs(case, map(listed, case.inputs))

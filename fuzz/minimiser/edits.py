@@ -1,0 +1,135 @@
+"""Small edits to a case, from which the passes are made. An edit may leave the case invalid."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from shapefuzz.engine.case import DENSE, Case, Fill, Gradients, Input, Layout, Node, Sizes
+from shapefuzz.engine.dims import Dim, Range
+from shapefuzz.engine.dtypes import DType
+from shapefuzz.engine.enclosure import Value, bounds
+from shapefuzz.engine.gradient import influenced
+from shapefuzz.engine.infer import infer
+from shapefuzz.engine.ops.tracer import Tracer
+from shapefuzz.engine.tensor import Periodic, Tensor, ravel, unravel
+from shapefuzz.engine.transform import plain_names
+
+Runs = Sequence[Mapping[str, Tensor]]  # the values of a case under each binding
+LISTED = 4096  # the most elements that an input lists one by one
+
+
+def with_inputs(case: Case, changed: Iterable[Input]) -> Case:
+    by_name = {x.name: x for x in changed}
+    return replace(case, inputs=tuple(by_name.get(x.name, x) for x in case.inputs))
+
+
+def with_node(case: Case, node: Node) -> Case:
+    return replace(case, nodes=tuple(node if n.name == node.name else n for n in case.nodes))
+
+
+def with_attributes(node: Node, **changes: Any) -> Node:
+    return replace(node, attrs={**node.attrs, **changes})
+
+
+def fresh_name(case: Case) -> str:
+    return Tracer(plain_names(case)).fresh_name()
+
+
+def converted(value: Value, dtype: DType) -> Any:
+    """A number that `dtype` holds, as near to the enclosure as it can be."""
+    if value is None or (value != value and not dtype.is_float):
+        return dtype.store(1)
+    if value == value:
+        value = bounds(value)[0]
+    return dtype.store(value if dtype.holds(value) else min(max(value, dtype.min), dtype.max))
+
+
+def _fill_like(tensor: Tensor) -> Fill:
+    elements, dtype = tensor.elements, tensor.dtype
+    if tensor.whole:
+        return Fill(tuple(converted(value, dtype) for value in elements.all()))
+    if elements.cost > 1000:
+        return Fill(tuple(converted(value, dtype) for value in range(1, 8)))
+    cycle = tuple(converted(value, dtype) for value in elements[0 : min(elements.count, 7)])
+    places = [place for place in elements.landmarks()[:4] if 0 <= place < elements.count]
+    return Fill(cycle, tuple((place, converted(elements[place], dtype)) for place in places))
+
+
+def as_inputs(case: Case, runs: Runs, names: Sequence[str], layout: Layout = DENSE) -> Case:
+    """With the named nodes replaced by inputs that hold their values."""
+    types, inputs = infer(case), list(case.inputs)
+    bindings = [dict(binding) for binding in case.bindings]
+    for name in names:
+        shape: list[Dim] = []
+        for axis, dim in enumerate(types[name].shape):
+            sizes = [values[name].shape[axis] for values in runs]
+            if isinstance(dim, Range) and not dim.name:
+                unused = (
+                    f"n{i}" for i in range(len(bindings[0]) + 1) if f"n{i}" not in bindings[0]
+                )
+                dim = replace(dim, name=next(unused)) if bindings[0] else sizes[0]
+            if isinstance(dim, Range):
+                for binding, size in zip(bindings, sizes):
+                    binding[str(dim.name)] = size
+            shape.append(dim)
+        largest = max((values[name] for values in runs), key=lambda x: x.elements.count)
+        inputs.append(Input(name, largest.dtype, tuple(shape), _fill_like(largest), layout))
+    nodes = tuple(node for node in case.nodes if node.name not in names)
+    return replace(case, inputs=tuple(inputs), nodes=nodes, bindings=tuple(bindings))
+
+
+def ending_at(case: Case, name: str) -> Case:
+    """With `name` as the only output, and as what is differentiated."""
+    gradients = case.gradients and replace(case.gradients, of=name)
+    return replace(case, outputs=(name,), gradients=gradients)
+
+
+def cropped(x: Input, shape: Sizes, *, keep_end: bool = False) -> Input:
+    """`x` with other sizes, keeping the elements at the start of each axis or at its end."""
+    old, new = x.layout.stored(x.shape), x.layout.stored(shape)
+    if not math.prod(old):
+        return replace(x, shape=shape, fill=Fill((x.dtype.store(1),)))
+    if math.prod(new) > LISTED:
+        markers = {
+            ravel(map(min, unravel(index, old), (size - 1 for size in new)), new): value
+            for index, value in x.fill.markers
+        }
+        return replace(x, shape=shape, fill=replace(x.fill, markers=tuple(markers.items())))
+    source = Periodic(math.prod(old), x.fill.cycle(), x.fill.markers)
+    shifts = [max(before - after, 0) * keep_end for before, after in zip(old, new)]
+    positions = (unravel(index, new) for index in range(math.prod(new)))
+    values = [
+        source[ravel([(i + shift) % n for i, shift, n in zip(position, shifts, old)], old)]
+        for position in positions
+    ]
+    return replace(x, shape=shape, fill=Fill(tuple(values)))
+
+
+def mapped(x: Input, function: Any) -> Input:
+    """`x` with `function` applied to every value in its fill."""
+    markers = tuple((index, function(value)) for index, value in x.fill.markers)
+    return replace(x, fill=Fill(tuple(map(function, x.fill.values)), markers, x.fill.seed))
+
+
+def tidied(case: Case) -> Case:
+    """Prunes the case, and fits its request for gradients to the graph that is left."""
+    wanted = case.gradients
+    if wanted is None:
+        return case.pruned()
+    live = case.ancestors([wanted.of, *case.outputs])
+    nodes = tuple(node for node in case.nodes if node.name in live)
+    case = replace(case, nodes=nodes, gradients=None)
+    types = infer(case)
+    fed = [x.name for x in case.inputs if x.dtype.is_float and not x.constant and x.name in live]
+    reaching = [name for name in fed if wanted.of in influenced(case, types, [name])]
+    wrt = tuple([name for name in reaching if name in wanted.wrt] or reaching)
+    dtype, shape = types[wanted.of]
+    old = next((x for x in case.inputs if x.name == wanted.cotangent), None)
+    if old is None or not dtype.is_float or any(isinstance(d, Range) and not d.name for d in shape):
+        return replace(case, gradients=Gradients(wanted.of, wrt)).pruned()
+    if old.type != (dtype, shape):
+        cycle = tuple(converted(value, dtype) for value in old.fill.values or (1, 2, 3))
+        old = Input(fresh_name(case), dtype, shape, Fill(cycle))
+        case = replace(case, inputs=(*case.inputs, old))
+    return replace(case, gradients=Gradients(wanted.of, wrt, old.name)).pruned()

@@ -1,0 +1,145 @@
+"""Passes that offer cases with a simpler graph."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from shapefuzz.engine.case import Case, Layout, Node
+from shapefuzz.engine.dims import Range
+from shapefuzz.engine.evaluate import evaluate
+from shapefuzz.engine.infer import infer, valid_nodes
+from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.ops.base import Composite
+from shapefuzz.engine.ops.tracer import Tracer
+from shapefuzz.engine.transform import expansion, plain_names, specialise
+from shapefuzz.fuzz.minimiser.edits import (
+    Runs,
+    as_inputs,
+    converted,
+    ending_at,
+    fresh_name,
+    mapped,
+    with_inputs,
+    with_node,
+)
+from shapefuzz.fuzz.minimiser.order import OP_CLASSES
+
+
+def drop_gradients(case: Case, runs: Runs) -> Iterator[Case]:
+    if wanted := case.gradients:
+        yield replace(case, outputs=case.outputs or (wanted.of,), gradients=None)
+        for name in wanted.wrt if len(wanted.wrt) > 1 else ():
+            yield replace(case, gradients=replace(wanted, wrt=(name,)))
+        yield replace(case, gradients=replace(wanted, cotangent=None))
+
+
+def make_static(case: Case, runs: Runs) -> Iterator[Case]:
+    for binding in case.bindings:
+        yield specialise(case, binding)
+
+
+def fix_dims(case: Case, runs: Runs) -> Iterator[Case]:
+    for i, binding in enumerate(case.bindings if len(case.bindings) > 1 else ()):
+        yield replace(case, bindings=(binding,))
+        yield replace(case, bindings=case.bindings[:i] + case.bindings[i + 1 :])
+    for name in case.dims:
+        size = case.bindings[0][name]
+        yield with_inputs(
+            case,
+            (
+                replace(x, shape=tuple(size if _is_named(d, name) else d for d in x.shape))
+                for x in case.inputs
+            ),
+        )
+
+
+def _is_named(dim: object, name: str) -> bool:
+    return isinstance(dim, Range) and dim.name == name
+
+
+def _alone(case: Case, runs: Runs, node: Node) -> Case:
+    computed = {n.name for n in case.nodes}
+    operands = [name for name in dict.fromkeys(node.args) if name in computed]
+    return as_inputs(ending_at(case, node.name), runs, operands)
+
+
+def isolate_a_node(case: Case, runs: Runs) -> Iterator[Case]:
+    """Each node by itself, on the operands that it had."""
+    for node in case.nodes[-1:] if case.invalid else case.nodes:
+        yield _alone(case, runs, node)
+
+
+def open_composites(case: Case, runs: Runs) -> Iterator[Case]:
+    """Each part of a composite op by itself, so that a bug is named after the op that has it."""
+    for place, node in enumerate(valid_nodes(case)):
+        if isinstance(DEFINITIONS[node.op], Composite):
+            types = infer(case)
+            parts = expansion(node, types, Tracer(types))
+            opened = replace(case, nodes=(*case.nodes[:place], *parts, *case.nodes[place + 1 :]))
+            values = [evaluate(replace(opened, gradients=None), b) for b in case.bindings]
+            yield from (_alone(opened, values, part) for part in parts)
+
+
+def drop_outputs(case: Case, runs: Runs) -> Iterator[Case]:
+    """Stops at an earlier value, or leaves out one output."""
+    if not case.invalid:
+        for name in plain_names(case):
+            yield ending_at(case, name)
+        for name in case.outputs if len(case.outputs) > 1 else ():
+            yield replace(case, outputs=tuple(other for other in case.outputs if other != name))
+
+
+def replace_by_input(case: Case, runs: Runs) -> Iterator[Case]:
+    for node in reversed(valid_nodes(case)):
+        yield as_inputs(case, runs, [node.name])
+    # What a view passes on may be its strides, which an input can have as well.
+    for node in reversed(valid_nodes(case)):
+        rank = len(runs[0][node.name].shape)
+        if node.op == "transpose":
+            order = [a % rank for a in node.attrs["perm"] or reversed(range(rank))]
+            yield as_inputs(case, runs, [node.name], Layout(tuple(map(order.index, range(rank)))))
+        elif node.op == "slice":
+            yield as_inputs(case, runs, [node.name], Layout(steps=(2,) * rank, offset=1))
+
+
+def bypass_a_node(case: Case, runs: Runs) -> Iterator[Case]:
+    """Hands one of a node's operands to its users instead."""
+    for node in valid_nodes(case):
+        for arg in dict.fromkeys(node.args):
+            swap = {node.name: arg}
+            nodes = [replace(n, args=tuple(swap.get(a, a) for a in n.args)) for n in case.nodes]
+            outputs = tuple(dict.fromkeys(swap.get(name, name) for name in case.outputs))
+            wanted = case.gradients
+            wanted = wanted and replace(wanted, of=swap.get(wanted.of, wanted.of))
+            yield replace(case, nodes=tuple(nodes), outputs=outputs, gradients=wanted)
+
+
+def drop_operands(case: Case, runs: Runs) -> Iterator[Case]:
+    for node in case.nodes:
+        args, step = node.args, 2 if node.op == "affine" else 1
+        if len(DEFINITIONS[node.op].arity) > 1:
+            yield with_node(case, replace(node, args=args[: (len(args) + 1) // 2]))
+            for i in range(step - 1, len(args), step):
+                yield with_node(case, replace(node, args=args[:i] + args[i + step :]))
+
+
+def swap_ops(case: Case, runs: Runs) -> Iterator[Case]:
+    """The simplest op of its class, or for an inner node any way of computing the same values."""
+    used = {name for node in case.nodes for name in node.args}
+    for node in valid_nodes(case):
+        shape = runs[0][node.name].shape
+        if node.op in ("flatten", "squeeze", "unsqueeze"):
+            yield with_node(case, Node(node.name, "reshape", node.args, {"shape": shape}))
+        if node.name in used and node.op != "copy":
+            yield from (_computed_by(op, case, runs, node) for op in ("copy", "neg"))
+        for ops in (ops for ops in OP_CLASSES if node.op in ops):
+            for op in ops[: ops.index(node.op)][:3]:
+                yield with_node(case, replace(node, op=op))
+
+
+def _computed_by(op: str, case: Case, runs: Runs, node: Node) -> Case:
+    cut = as_inputs(case, runs, [node.name])
+    source = replace(cut.inputs[-1], name=fresh_name(case))
+    if op == "neg":
+        source = mapped(source, lambda value: converted(-value, source.dtype))
+    changed = with_node(case, Node(node.name, op, (source.name,)))
+    return replace(changed, inputs=(*case.inputs, source), bindings=cut.bindings)

@@ -1,0 +1,177 @@
+"""Turns a failure into a finding: runs it again, minimises it and says what else is known."""
+
+import platform
+import time
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+
+from shapefuzz import __version__
+from shapefuzz.engine.case import Case
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.transform import specialise
+from shapefuzz.fuzz.minimiser.search import Enough, minimise
+from shapefuzz.oracles.checker import Checker
+from shapefuzz.oracles.verdict import Verdict
+from shapefuzz.regressions.finding import Facts, Finding
+from shapefuzz.regressions.replay import run_alone
+from shapefuzz.regressions.signature import Signature, signature, symptom
+
+REPEATS = 3
+MOST_TRIES = 3000
+MINIMISE_SECONDS = 120.0
+# These can be the machine's doing, so they count only if they happen again.
+_CIRCUMSTANTIAL = ("timeout", "memory")
+
+
+@dataclass(frozen=True)
+class Failure:
+    case: Case
+    verdict: Verdict
+    seed: str | None = None
+
+
+def signature_of(checker: Checker, case: Case, verdict: Verdict) -> Signature:
+    return signature(checker.oracle, case, verdict.kind, verdict.message, verdict.node)
+
+
+def _alike(a: Verdict, b: Verdict) -> bool:
+    return symptom(a.kind, a.message) == symptom(b.kind, b.message)
+
+
+class _StillFails:
+    """The minimiser's predicate. It ends the search at a known bug, or when its budget is spent."""
+
+    def __init__(
+        self, checker: Checker, first: Verdict, tries: int, known: Container[Signature], end: float
+    ) -> None:
+        self.checker, self.first, self.tries, self.known, self.end = (
+            checker,
+            first,
+            tries,
+            known,
+            end,
+        )
+        self.calls = 0
+        self.recognised: Signature | None = None
+        # Each step towards a smaller hang costs a timeout. The result is confirmed in full.
+        hurried = first.kind == "timeout" and checker.oracle.eager
+        self.timeout = min(checker.limits.timeout, 0.5) if hurried else None
+
+    def __call__(self, case: Case) -> bool:
+        self.calls += 1
+        if self.recognised or self.calls > MOST_TRIES or time.monotonic() > self.end:
+            raise Enough
+        for _ in range(self.tries):
+            [verdict] = self.checker.check([case], timeout=self.timeout)
+            if _alike(verdict, self.first):
+                key = signature_of(self.checker, case, verdict)
+                self.recognised = key if key in self.known else None
+                return True
+        return False
+
+
+def _repeated(checker: Checker, case: Case, first: Verdict) -> list[Verdict]:
+    """The verdicts of running `case` alone. A wrong value is tried again, to see if it varies."""
+    again = [run_alone(checker, case)]
+    if symptom(first.kind, "").kind == "value":
+        again += [checker.check([case])[0], run_alone(checker, case)]
+    return again
+
+
+def _needed(checker: Checker, failure: Failure, earlier: Sequence[Case]) -> tuple[Case, ...]:
+    """Few of the `earlier` cases after which the failure comes back, or none if it does not."""
+
+    def brings_it_back(cases: Sequence[Case]) -> bool:
+        return _alike(run_alone(checker, failure.case, cases), failure.verdict)
+
+    kept = list(earlier)
+    if not kept or not brings_it_back(kept):
+        return ()
+    width = len(kept)
+    while width > 1:
+        width = (width + 1) // 2
+        for start in reversed(range(0, len(kept), width)):
+            fewer = kept[:start] + kept[start + width :]
+            kept = fewer if fewer and brings_it_back(fewer) else kept
+    return tuple(kept)
+
+
+def _remarks(checker: Checker, case: Case, others: Sequence[Checker]) -> list[str]:
+    remarks = []
+    if case.dims and not checker.oracle.eager:
+        try:
+            static = checker.check([specialise(case, binding) for binding in case.bindings])
+            passes = all(verdict.kind == "agree" for verdict in static)
+            remarks.append(f"With static shapes it {'passes' if passes else 'does not pass'}.")
+        except CaseError:
+            pass
+    verdicts = {other.oracle.label: run_alone(other, case) for other in others}
+    right = [label for label, verdict in verdicts.items() if verdict.kind == "agree"]
+    wrong = [label for label, verdict in verdicts.items() if verdict.failed]
+    if right:
+        odd = "" if wrong else f", so {checker.oracle.label} is the odd one out"
+        remarks.append(f"The engine's answer is also that of {', '.join(right)}{odd}.")
+    if wrong:
+        doubt = "" if right else " No oracle agrees with the engine, so suspect the engine too."
+        remarks.append(f"It also fails on {', '.join(wrong)}.{doubt}")
+    return remarks
+
+
+def triage(
+    checker: Checker,
+    failure: Failure,
+    *,
+    earlier: Callable[[], Sequence[Case]] = tuple,
+    others: Sequence[Checker] = (),
+    known: Container[Signature] = (),
+    seconds: float = MINIMISE_SECONDS,
+) -> Finding | Signature | None:
+    """A new finding, the signature of a known one, or None for a failure that does not count.
+
+    `earlier` gives the cases that ran just before it, and `others` the oracles to compare with.
+    """
+    case, verdict = failure.case, failure.verdict
+    after: tuple[Case, ...] = ()
+    remarks = []
+    again = [run_alone(checker, case)]
+    if not _alike(again[0], verdict):
+        again += [run_alone(checker, case) for _ in range(REPEATS - 1)]
+    repeats = [v for v in again if _alike(v, verdict)]
+    varies = len(repeats) < len(again) or repeats[0].checksum != verdict.checksum
+    if repeats:
+        fails = _StillFails(
+            checker, verdict, REPEATS if varies else 1, known, time.monotonic() + seconds
+        )
+        smaller = minimise(case, fails)
+        if fails.recognised:
+            return fails.recognised
+        checks = _repeated(checker, smaller, verdict)
+        if confirmed := [v for v in checks if _alike(v, verdict)]:
+            case, verdict = smaller, confirmed[0]
+            varies |= len(confirmed) < len(checks) or len({v.checksum for v in confirmed}) > 1
+        else:
+            remarks.append("It is not minimised: the smaller case passed in a fresh worker.")
+    elif after := _needed(checker, failure, earlier()):
+        varies = False
+        remarks.append(
+            f"It passes alone, and fails after {len(after)} other case(s) in one process."
+        )
+    elif verdict.kind in _CIRCUMSTANTIAL:
+        return None
+    else:
+        remarks.append(f"It failed once ({verdict.kind}), and not in {len(again)} fresh workers.")
+    key = signature_of(checker, case, verdict)
+    if key in known:
+        return key
+    facts = Facts(
+        id=key.new_id(),
+        oracle=checker.oracle.label,
+        kind="nondeterministic" if varies and verdict.kind == "value" else verdict.kind,
+        message=verdict.message,
+        node=verdict.node,
+        seed=failure.seed,
+        differences=verdict.differences,
+        remarks=(*remarks, *_remarks(checker, case, others)),
+        environment=checker.facts | {"machine": platform.machine(), "shapefuzz": __version__},
+    )
+    return Finding(case, facts, after)

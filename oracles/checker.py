@@ -1,0 +1,159 @@
+"""Runs cases on an oracle within limits of time and memory, and gives a verdict for each."""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, Self
+
+from shapefuzz.engine.case import Case
+from shapefuzz.engine.errors import CaseError, TooCostly
+from shapefuzz.oracles.base import Oracle, Unsupported
+from shapefuzz.oracles.footprint import size_of, sole_use_of_memory
+from shapefuzz.oracles.limits import Limits
+from shapefuzz.oracles.process import Death, Nursery, Worker
+from shapefuzz.oracles.program import Program
+from shapefuzz.oracles.trial import HUGE_BYTES, Trial
+from shapefuzz.oracles.verdict import Verdict
+
+SMALL_CASE_MEMORY = 2**30  # a small case that needs more than this is a `memory` finding
+SLOWEST_BYTES_PER_SECOND = 2**28  # a huge case gets time for its tensors at this rate
+
+
+def allowance(oracle: Oracle, trials: Sequence[Trial], limits: Limits) -> tuple[float, int]:
+    """The seconds and bytes that one program may take."""
+    footprint = sum(trial.footprint for trial in trials)
+    memory = limits.memory if footprint >= HUGE_BYTES else SMALL_CASE_MEMORY + 2 * footprint
+    tensors = (x for trial in trials for known in trial.values for x in known.values())
+    traffic = min(sum(map(size_of, tensors)), 2**35) if trials[0].huge else 0
+    seconds = limits.timeout * len(trials) + traffic / SLOWEST_BYTES_PER_SECOND
+    return seconds, min(memory, limits.memory)
+
+
+class Lab:
+    """Owns the processes of some oracles. Those on one library and interpreter share a nursery."""
+
+    def __init__(self, limits: Limits | None = None) -> None:
+        self.limits = limits or Limits()
+        self._nurseries: dict[object, Nursery] = {}
+        self._checkers: dict[tuple[str, str], Checker] = {}
+
+    def checker(self, oracle: Oracle) -> "Checker":
+        """Raises Unavailable if the oracle cannot run."""
+        key, library = (oracle.python, oracle.label), (oracle.python, oracle.runtime_files)
+        if library not in self._nurseries:
+            self._nurseries[library] = Nursery(oracle.python, "\n".join(oracle.runtime))
+        if key not in self._checkers:
+            self._checkers[key] = Checker(oracle, self._nurseries[library], self.limits)
+        return self._checkers[key]
+
+    def close(self) -> None:
+        for nursery in self._nurseries.values():
+            nursery.close()
+        for checker in self._checkers.values():
+            checker.abandon()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Checker:
+    def __init__(self, oracle: Oracle, nursery: Nursery, limits: Limits) -> None:
+        self.oracle, self.limits, self._nursery = oracle, limits, nursery
+        self._worker = Worker(nursery, oracle.start())
+        self.facts = dict(self._worker.facts)
+        free = self.facts.pop("device_memory", None)
+        # A tenth of a device is left for the library's own workspaces and for other jobs' contexts.
+        self.budget = limits.memory if free is None else free * 9 // 10
+
+    def abandon(self) -> None:
+        self._worker.disconnect()
+
+    def refresh(self) -> None:
+        """Makes the next case run in a worker that has run nothing."""
+        self._worker.stop()
+
+    def prepare(self, case: Case) -> Trial | Verdict:
+        try:
+            trial = Trial(self.oracle, case)
+        except Unsupported as reason:
+            return Verdict("unsupported", str(reason))
+        except TooCostly:
+            return Verdict("skipped", "too much work for the engine")
+        except CaseError:
+            return Verdict(
+                "skipped", "an index or divisor is uncertain under this oracle's rounding"
+            )
+        if trial.footprint > self.budget:
+            needed = 1 << max((trial.footprint - 1).bit_length() - 30, 0)
+            return Verdict("skipped", f"over the memory budget: needs up to {needed} GiB")
+        return trial
+
+    def check(self, cases: Sequence[Case], *, timeout: float | None = None) -> list[Verdict]:
+        return self.judge([self.prepare(case) for case in cases], timeout=timeout)
+
+    def judge(
+        self, prepared: Sequence[Trial | Verdict], *, timeout: float | None = None
+    ) -> list[Verdict]:
+        trials = [trial for trial in prepared if isinstance(trial, Trial)]
+        verdicts: dict[Trial, Verdict] = {}
+        self._run([[trial] for trial in trials if not trial.huge], verdicts, timeout)
+        for trial in (trial for trial in trials if trial.huge):
+            with sole_use_of_memory() if trial.footprint >= HUGE_BYTES else nullcontext():
+                self._run([[trial]], verdicts, timeout)
+        return [verdicts[item] if isinstance(item, Trial) else item for item in prepared]
+
+    def _run(
+        self, groups: list[list[Trial]], verdicts: dict[Trial, Verdict], timeout: float | None
+    ) -> None:
+        """Runs each group as one program, with a new worker after each that dies."""
+        limits = replace(self.limits, timeout=timeout) if timeout else self.limits
+        waiting = deque((group, self._translate(group)) for group in groups)
+        while waiting:
+            if not self._worker.alive:
+                self._worker = Worker(self._nursery, self.oracle.start())
+            worker = self._worker
+            requests = [
+                (p.text, p.data, [run for t in group for run in t.reads()], group[0].huge)
+                for group, p in waiting
+            ]
+            worker.submit((self.limits.memory, requests))
+            while waiting and worker.alive:
+                [trial], program = waiting.popleft()
+                answer = worker.answer(*allowance(self.oracle, [trial], limits))
+                verdicts[trial] = self._verdict(trial, program, answer)
+            if worker.alive and worker.resident() - worker.resident_at_start > HUGE_BYTES:
+                worker.stop()  # or a slow leak would be blamed on whichever case came last
+
+    def _translate(self, group: list[Trial]) -> Program:
+        program = Program(standalone=False)
+        self.oracle.translate([trial.case for trial in group], program)
+        return program
+
+    def _verdict(self, trial: Trial, program: Program, answer: Any) -> Verdict:
+        if isinstance(answer, Death):
+            if answer.kind == "killed":
+                return Verdict("skipped", "the worker was killed from outside")
+            if answer.kind != "crash" and trial.huge:
+                return Verdict(
+                    "skipped", f"a huge case ran out of {answer.kind.removesuffix('out')}"
+                )
+            return Verdict(answer.kind, answer.message, program.node_at(answer.line))
+        runs, error, line = answer
+        if error is None:
+            return trial.judge(runs)
+        oracle, node = self.oracle, program.node_at(line)
+        if oracle.spoils_worker(error):
+            self._worker.stop()
+        if reason := oracle.limitation(error):
+            return Verdict("unsupported", reason)
+        if oracle.is_out_of_memory(error):
+            if trial.huge:
+                return Verdict("skipped", "a huge case ran out of memory")
+            return Verdict("memory", error, node, len(runs))
+        if trial.case.invalid and node in (None, trial.case.nodes[-1].name):
+            return Verdict("agree")
+        return Verdict("error", error, node, len(runs))

@@ -1,0 +1,35 @@
+"""Builds NumPy arrays of any size from a repeating cycle."""
+
+import ctypes
+import mmap
+import tempfile
+from typing import Any
+
+import numpy as np
+
+
+def repeated(cycle: Any, count: int) -> Any:
+    """`count` elements that repeat the array `cycle`, in a few MB of memory however many they are.
+
+    One small file is mapped side by side many times. Writes go to private copies of its pages.
+    """
+    size = count * cycle.itemsize
+    if size < 2**24:
+        return np.tile(cycle, count // len(cycle) + 1)[:count]
+    # A tile is whole pages and whole cycles, and large enough to keep the mappings few.
+    unit = int(np.lcm(cycle.nbytes, mmap.PAGESIZE))
+    tile = unit * (max(2**22, size // 4096) // unit + 1)
+    no_reserve, fixed = 0x4000, 0x10
+    area = mmap.mmap(-1, size + tile, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+    array = np.frombuffer(area, cycle.dtype, count)
+    remap = ctypes.CDLL(None, use_errno=True).mmap
+    remap.restype = ctypes.c_void_p
+    remap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
+    with tempfile.TemporaryFile() as file:
+        file.write(cycle.tobytes() * (tile // cycle.nbytes))
+        file.flush()
+        access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | fixed | no_reserve
+        for address in range(array.ctypes.data, array.ctypes.data + size, tile):
+            if remap(address, tile, access, flags, file.fileno(), 0) != address:
+                raise MemoryError(f"mmap failed with errno {ctypes.get_errno()}")
+    return array

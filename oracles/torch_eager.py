@@ -1,0 +1,83 @@
+"""Eager torch, on the CPU or on another device."""
+
+import re
+from collections.abc import Sequence
+
+from shapefuzz.engine.case import Case, Input
+from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16
+from shapefuzz.engine.numerics import HALF, Allowance, Numerics
+from shapefuzz.oracles import footprint
+from shapefuzz.oracles.base import Oracle, Unsupported, Values
+from shapefuzz.oracles.program import Program, listed
+from shapefuzz.oracles.torch_constraints import INDEX_RANGES, why_torch_may_accept
+from shapefuzz.oracles.torch_program import TorchWriter, is_baked
+
+_ROUNDED_SUM = "rounds the sum of exponentials, and then its logarithm, to the 16-bit type"
+CPU_ALLOWANCES = (
+    Allowance(("erf",), HALF, 1, 5e-7, "a polynomial for 1 - erf, accurate to float32 near 1"),
+    Allowance(("log_softmax",), (FLOAT16,), 2, 2**-11, _ROUNDED_SUM),
+    Allowance(("log_softmax",), (BFLOAT16,), 2, 2**-8, _ROUNDED_SUM),
+)
+
+
+class Torch(Oracle):
+    name = "torch"
+    runtime_files = ("arrays", "for_torch")
+    keys = {"device": "cpu"}
+    numerics = Numerics(rounds_every_op=True, overrides=CPU_ALLOWANCES)
+    eager = True
+
+    @property
+    def device(self) -> str:
+        return self.options["device"]
+
+    def start(self) -> str:
+        return f"start({self.device!r})"
+
+    def admit(self, case: Case, values: Sequence[Values]) -> None:
+        if not case.invalid:
+            return
+        if case.invalid in INDEX_RANGES and self.device != "cpu":
+            raise Unsupported("off the CPU, an index out of range is a device-side assertion")
+        operands = [known[name] for known in values for name in case.nodes[-1].args]
+        if reason := why_torch_may_accept(case.invalid, operands):
+            raise Unsupported(reason)
+
+    def translate(self, cases: Sequence[Case], program: Program) -> None:
+        [case] = cases
+        writer = TorchWriter(case, program, self.device)
+        writer.define()
+        program.add("def run():")
+        for binding in case.bindings:
+            writer.make_inputs(binding)
+            program.add(f"    [{listed(writer.returned)}] = program({writer.arguments})")
+            writer.hand_over()
+
+    def fed(self, case: Case) -> list[Input]:
+        return [x for x in case.inputs if not is_baked(x)]
+
+    def footprint(self, case: Case, values: Values) -> int:
+        # Only the CPU's inputs can alias one small file.
+        inputs = [] if self.device == "cpu" else [values[x.name] for x in case.inputs]
+        return footprint.with_views(case, values) + sum(map(footprint.size_of, inputs))
+
+    def limitation(self, error: str) -> str | None:
+        found = re.search(r"\"[\w ]+\" not implemented for '\w+'", error)
+        return found[0] if found else None
+
+    def is_out_of_memory(self, error: str) -> bool:
+        signs = "OutOfMemoryError|out of memory|can't allocate memory|bad_alloc|ALLOC_FAILED"
+        return super().is_out_of_memory(error) or bool(re.search(signs, error))
+
+    def spoils_worker(self, error: str) -> bool:
+        # A CUDA error sticks to its context, and fails whatever runs there next.
+        return self.device != "cpu" and self.limitation(error) is None and _is_device_error(error)
+
+
+def _is_device_error(error: str) -> bool:
+    return bool(re.search(r"CUDA|cuda|CUBLAS|CUDNN|AcceleratorError|device-side", error))
+
+
+class TorchCuda(Torch):
+    name = "torch:cuda"
+    keys = {"device": "cuda"}

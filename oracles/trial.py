@@ -1,0 +1,130 @@
+"""A case made ready for one oracle: what to read back, what it must be, and the judgement."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from shapefuzz.engine.case import Case, Sizes
+from shapefuzz.engine.dims import contains
+from shapefuzz.engine.enclosure import Value, describe, holds, is_undecided
+from shapefuzz.engine.evaluate import evaluate
+from shapefuzz.engine.infer import infer, valid_nodes
+from shapefuzz.engine.numerics import Allowance
+from shapefuzz.engine.ops.minibatch import Draws
+from shapefuzz.engine.probes import probes
+from shapefuzz.engine.tensor import Tensor, unravel
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.footprint import size_of
+from shapefuzz.oracles.verdict import Difference, Verdict
+
+HUGE_BYTES = 2**28  # a case with a tensor this large is rationed, and may be skipped
+MOST_DIFFERENCES = 16
+MOST_DRAWS = 2**16
+
+Observation = tuple[str, Sizes, bytes]
+
+
+class Expectation(NamedTuple):
+    name: str
+    tensor: Tensor
+    probes: list[int] | None  # None for every element
+    values: list[Value]
+    is_input: bool
+
+
+def _expect(name: str, tensor: Tensor, *, is_input: bool, shapes_only: bool) -> Expectation:
+    elements, places = tensor.elements, None
+    if shapes_only:
+        places = []
+    elif not (tensor.whole or (isinstance(elements, Draws) and elements.count <= MOST_DRAWS)):
+        places = probes(tensor)
+    values = elements.all() if places is None else [elements[i] for i in places]
+    return Expectation(name, tensor, places, values, is_input)
+
+
+class Trial:
+    """Raises Unsupported if the oracle cannot take the case, and CaseError if the engine cannot."""
+
+    def __init__(self, oracle: Oracle, case: Case) -> None:
+        self.case = case = case.exposed() if oracle.eager else case
+        self._numerics = oracle.numerics
+        self.values = [evaluate(case, binding, oracle.numerics) for binding in case.bindings]
+        oracle.admit(case, self.values)
+        if case.bindings[0]:
+            self._check_the_law()
+        self.huge = any(size_of(x) >= HUGE_BYTES for known in self.values for x in known.values())
+        self.footprint = max(oracle.footprint(case, known) for known in self.values)
+        inputs = [x.name for x in oracle.fed(case)]
+        names = [] if case.invalid else inputs + list(case.results)
+        self.expectations = [
+            [
+                _expect(name, known[name], is_input=i < len(inputs), shapes_only=case.shapes_only)
+                for i, name in enumerate(names)
+            ]
+            for known in self.values
+        ]
+
+    def _check_the_law(self) -> None:
+        for name, inferred in infer(self.case).items():
+            for binding, known in zip(self.case.bindings, self.values):
+                if not contains(inferred.shape, known[name].shape, binding):
+                    raise AssertionError(f"the engine inferred {inferred} for {known[name].shape}")
+
+    def allowances(self) -> set[Allowance]:
+        known = self.values[0]
+        used = (self._numerics.allowance(n.op, known[n.name].dtype) for n in valid_nodes(self.case))
+        return set(filter(None, used))
+
+    def reads(self) -> list[list[tuple[Sizes, list[int] | None]]]:
+        return [[(e.tensor.shape, e.probes) for e in run] for run in self.expectations]
+
+    def judge(self, runs: Sequence[Sequence[Observation]]) -> Verdict:
+        """Compares what the library returned under each binding, in order."""
+        if self.case.invalid:
+            message = f"gave an answer for a case that breaks {self.case.invalid}"
+            return Verdict("accepted", message, self.case.nodes[-1].name)
+        checked = undecided = 0
+        probed = False
+        for binding, (expectations, run) in enumerate(zip(self.expectations, runs, strict=True)):
+            # Inputs come first: a changed one would make correct results look wrong.
+            for expected, observed in zip(expectations, run, strict=True):
+                if failure := _compare(expected, observed):
+                    return replace(failure, binding=binding)
+                if not expected.is_input:
+                    values, dtype = expected.values, expected.tensor.dtype
+                    checked += len(values)
+                    probed |= bool(expected.probes)
+                    if None in values or tuple in map(type, values):
+                        undecided += sum([is_undecided(value, dtype) for value in values])
+        return Verdict("agree", checked=checked, undecided=undecided, probed=probed)
+
+
+def _compare(expected: Expectation, observed: Observation) -> Verdict | None:
+    name, (dtype, shape, elements) = expected.name, expected.tensor
+    actual_dtype, actual_shape, data = observed
+
+    def failure(kind: str, message: str, *differences: Any) -> Verdict:
+        if expected.is_input:
+            kind, message = "mutation", f"the input was changed: {message}"
+        return Verdict(kind, message, name, differences=differences, checksum=crc32(data))
+
+    for kind, right, got in ("dtype", dtype.name, actual_dtype), ("shape", shape, actual_shape):
+        if right != got:
+            difference = Difference(f"{kind} of {name}", str(right), str(got))
+            return failure(kind, f"{name} has {kind} {got}, expected {right}", difference)
+    actual = list(dtype.unpack(data))
+    if isinstance(elements, Draws):
+        objection = elements.objection(actual)
+        return failure("value", f"{name} {objection}") if objection else None
+    if actual == expected.values or all(map(holds, expected.values, actual)):
+        return None
+    places = expected.probes or range(len(actual))
+    wrong = [row for row in zip(places, expected.values, actual) if not holds(*row[1:])]
+    differences = [
+        Difference(f"{name}{unravel(i, shape) or ''}", describe(right, dtype), describe(got, dtype))
+        for i, right, got in wrong[:MOST_DIFFERENCES]
+    ]
+    where, right, got = differences[0]
+    share = f"{len(wrong)} of {len(actual)} {'probes' if expected.probes else 'elements'} wrong"
+    return failure("value", f"{where} is {got}, expected {right} ({share})", *differences)

@@ -1,0 +1,45 @@
+"""What came of running one case on one oracle."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+NOT_JUDGED = ("unsupported", "skipped")
+FINDING_KINDS = (
+    "value",
+    "shape",
+    "dtype",
+    "mutation",
+    "nondeterministic",
+    "error",
+    "accepted",
+    "crash",
+    "timeout",
+    "memory",
+)
+
+
+class Difference(NamedTuple):
+    where: str
+    expected: str
+    actual: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    kind: str
+    message: str = ""
+    node: str | None = None  # the first value that went wrong, where that is known
+    binding: int = 0
+    differences: tuple[Difference, ...] = ()
+    checksum: int = 0  # of a wrong result, to tell whether it changes from run to run
+    checked: int = 0
+    undecided: int = 0
+    probed: bool = False  # some result was too large to compare whole
+
+    @property
+    def failed(self) -> bool:
+        return self.kind in FINDING_KINDS
+
+    @property
+    def judged(self) -> bool:
+        return self.kind not in NOT_JUDGED

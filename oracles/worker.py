@@ -1,0 +1,129 @@
+"""Runs programs beside a library, in any Python from 3.6, with the standard library alone.
+
+Three kinds of process share one process group:
+
+- the nursery imports the library once, runs nothing on it, and forks workers on request, so that
+  a fresh worker costs milliseconds;
+- a worker runs batches of programs, and answers after each, so that a crash costs one case;
+- the watchdog kills the group once standard input closes, which happens however the owner dies.
+"""
+
+import array
+import faulthandler
+import linecache
+import os
+import pickle
+import resource
+import signal
+import socket
+import sys
+import traceback
+import warnings
+from multiprocessing.connection import Connection
+from typing import Any
+
+PROGRAM = "<program>"
+
+
+def send(channel: Any, message: Any) -> None:
+    channel.send_bytes(pickle.dumps(message, 4))
+
+
+def receive(channel: Any) -> Any:
+    return pickle.loads(channel.recv_bytes())
+
+
+def explain(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:4000]
+
+
+def observe(scope: Any, tensor: Any, shape: Any, probes: Any) -> Any:
+    dtype, actual_shape = scope["describe"](tensor)
+    if actual_shape != shape or probes == []:
+        return dtype, actual_shape, b""
+    return dtype, actual_shape, scope["read"](tensor, probes, scope["COPY_LIMIT"]).tobytes()
+
+
+def execute(runtime: Any, text: str, data: Any, wanted: Any) -> Any:
+    """Runs one program. `wanted` gives a shape and probes for each tensor that each run yields."""
+    scope, runs = dict(runtime, DATA=data), []
+    linecache.cache[PROGRAM] = (len(text), None, text.splitlines(True), PROGRAM)
+    code = compile(text, PROGRAM, "exec")
+    try:
+        exec(code, scope)
+        for reads, (inputs, results) in zip(wanted, scope["run"]()):
+            tensors = list(inputs) + list(results)
+            runs.append([observe(scope, x, *how) for x, how in zip(tensors, reads)])
+    except Exception as error:
+        steps = traceback.walk_tb(error.__traceback__)
+        lines = [line for frame, line in steps if frame.f_code.co_filename == PROGRAM]
+        return runs, explain(error), lines[-1] if lines else None
+    finally:
+        scope.clear()  # its functions refer back to it, which would keep huge tensors alive
+    return runs, None, None
+
+
+def work(channel: Any, runtime: Any) -> None:
+    faulthandler.enable(all_threads=False)
+    try:
+        facts = eval(receive(channel), runtime)
+    except Exception as error:
+        send(channel, explain(error))
+        return
+    send(channel, facts)
+    while True:
+        runtime["COPY_LIMIT"], programs = receive(channel)
+        for text, data, wanted, heavy in programs:
+            answer = execute(runtime, text, data, wanted)
+            if heavy:
+                runtime["release"]()
+            send(channel, answer)
+
+
+def fork_worker(control: socket.socket, runtime: Any) -> int:
+    """Takes a socket and a log file from the owner, and gives them to a new process."""
+    descriptors = array.array("i")
+    descriptors.frombytes(control.recvmsg(1, socket.CMSG_SPACE(8))[1][0][2])
+    channel, log = descriptors
+    pid = os.fork()
+    if pid == 0:
+        try:
+            control.close()
+            os.dup2(log, 1)
+            os.dup2(log, 2)
+            work(Connection(channel), runtime)
+        except Exception:
+            traceback.print_exc()
+        finally:
+            os._exit(70)
+    os.close(channel)
+    os.close(log)
+    return pid
+
+
+def main(descriptor: int) -> None:
+    if os.fork() == 0:
+        os.close(descriptor)
+        os.read(0, 1)
+        os.killpg(0, signal.SIGKILL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    control = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, descriptor)
+    requests = Connection(descriptor)
+    runtime = {"__name__": "__main__"}
+    warnings.simplefilter("ignore")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are routine, and cores are huge
+    try:
+        exec(compile(receive(requests), "<runtime>", "exec"), runtime)
+    except Exception as error:
+        send(requests, explain(error))
+        return
+    send(requests, None)
+    while True:
+        pid = receive(requests)
+        send(requests, fork_worker(control, runtime) if pid is None else os.waitpid(pid, 0)[1])
+
+
+if __name__ == "__main__":
+    # This file's neighbours must not shadow the modules that a library imports.
+    sys.path[:] = [path for path in sys.path if path != os.path.dirname(os.path.realpath(__file__))]
+    main(int(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Findings, their signatures and reproducers, stored cases, and the pytest plugin."""

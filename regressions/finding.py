@@ -1,0 +1,106 @@
+"""A finding: a case, and what is known about the way in which it fails."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from shapefuzz.engine import casefile
+from shapefuzz.engine.case import Case
+from shapefuzz.engine.errors import CaseError, unknown
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.spec import SpecError, oracle_from
+from shapefuzz.oracles.verdict import FINDING_KINDS, Difference
+from shapefuzz.regressions.signature import Signature, signature
+
+Id = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,119}\Z")]
+
+
+class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The "finding" object of a case file."""
+
+    id: Id
+    oracle: str
+    kind: str
+    message: str = ""
+    node: str | None = None
+    seed: str | None = None
+    differences: tuple[Difference, ...] = ()
+    remarks: tuple[str, ...] = ()
+    environment: dict[str, str] = {}
+    known: bool = False
+    note: str = ""
+    link: str = ""
+    releases: str = ""  # of the library, in which the bug was seen
+
+
+@dataclass(frozen=True)
+class Finding:
+    case: Case
+    facts: Facts
+    after: tuple[Case, ...] = ()  # cases that must first run in the same worker
+
+    def oracle(self, python: str | None = None) -> Oracle:
+        return oracle_from(self.facts.oracle, python, stored=True)
+
+    def signature(self) -> Signature:
+        facts = self.facts
+        return signature(self.oracle(), self.case, facts.kind, facts.message, facts.node)
+
+    def succeeding(self, old: "Finding") -> "Finding":
+        """This finding under the id and notes of an older one of the same bug."""
+        kept = {key: getattr(old.facts, key) for key in ("id", "known", "note", "link", "releases")}
+        return replace(self, facts=msgspec.structs.replace(self.facts, **kept))
+
+    def to_json(self) -> dict[str, Any]:
+        facts = msgspec.to_builtins(self.facts)
+        if self.after:
+            facts["after"] = [casefile.to_json(case) for case in self.after]
+        return casefile.to_json(self.case) | {"finding": facts}
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a case file holds. A plain case has no finding."""
+
+    case: Case
+    finding: Finding | None = None
+    description: str = ""
+
+    def text(self) -> str:
+        data = self.finding.to_json() if self.finding else casefile.to_json(self.case)
+        described = {"description": self.description} if self.description else {}
+        return casefile.dumps({"format": data["format"]} | described | data)
+
+
+def _finding(case: Case, data: Any) -> Finding:
+    try:
+        fields = msgspec.convert(data, dict[str, Any])
+        earlier = msgspec.convert(
+            fields.pop("after", []), Annotated[list[Any], msgspec.Meta(max_length=256)]
+        )
+        finding = Finding(
+            case, msgspec.convert(fields, Facts), tuple(map(casefile.from_json, earlier))
+        )
+        finding.oracle()
+    except (msgspec.ValidationError, SpecError, UnicodeError) as error:
+        raise CaseError(str(error)) from None
+    if finding.facts.kind not in FINDING_KINDS:
+        raise CaseError(unknown("kind", finding.facts.kind, FINDING_KINDS))
+    return finding
+
+
+def from_json(data: Any) -> Stored:
+    case = casefile.from_json(data)
+    description = data.get("description", "")
+    if not isinstance(description, str):
+        raise CaseError("description: expected text")
+    with casefile.at("finding"):
+        finding = _finding(case, data["finding"]) if "finding" in data else None
+    return Stored(case, finding, description)
+
+
+def read(path: Path) -> Stored:
+    with casefile.at(path):
+        return from_json(casefile.read_json(path))

@@ -1,0 +1,73 @@
+"""A stored case as a pytest test."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.listing import as_text
+from shapefuzz.oracles.checker import Lab
+from shapefuzz.oracles.limits import Limits, parse_seconds, parse_size
+from shapefuzz.oracles.process import Unavailable
+from shapefuzz.oracles.spec import oracle_from
+from shapefuzz.regressions.finding import Stored, read
+from shapefuzz.regressions.replay import replay
+from shapefuzz.regressions.signature import symptom
+from shapefuzz.regressions.text import printable
+
+_LAB = pytest.StashKey[Lab]()
+
+
+def _lab(config: pytest.Config) -> Lab:
+    if _LAB not in config.stash:
+        timeout, memory = (config.getoption(f"shapefuzz_{key}") for key in ("timeout", "memory"))
+        limits = Limits.given(timeout and parse_seconds(timeout), memory and parse_size(memory))
+        config.stash[_LAB] = Lab(limits)
+        config.add_cleanup(config.stash[_LAB].close)
+    return config.stash[_LAB]
+
+
+class CaseFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            stored = read(self.path)
+        except CaseError as error:
+            raise self.CollectError(str(error)) from None
+        named = stored.finding.facts.oracle if stored.finding else "torch"
+        spec = self.config.getoption("shapefuzz_oracle") or named
+        yield CaseItem.from_parent(self, name=spec, stored=stored, is_own_oracle=spec == named)
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, stored: Stored, is_own_oracle: bool, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.stored = stored
+        self.finding = stored.finding if is_own_oracle else None
+
+    def runtest(self) -> None:
+        python = self.config.getoption("shapefuzz_python")
+        try:
+            checker = _lab(self.config).checker(oracle_from(self.name, python))
+        except ValueError as error:
+            pytest.fail(str(error), pytrace=False)
+        except Unavailable as reason:
+            if python or self.config.getoption("shapefuzz_oracle"):
+                pytest.fail(printable(f"{self.name} cannot run: {reason}"), pytrace=False)
+            pytest.skip(printable(f"{self.name} cannot run: {reason}"))
+        verdict = replay(checker, self.stored.case, self.finding)
+        if not verdict.judged:
+            pytest.skip(printable(verdict.message))
+        facts = self.finding.facts if self.finding else None
+        if facts and facts.known:
+            if not verdict.failed:
+                self.warn(pytest.PytestWarning(f"the known bug {facts.id} does not show here"))
+            elif symptom(verdict.kind, verdict.message) == symptom(facts.kind, facts.message):
+                pytest.xfail(printable(f"known bug: {facts.note or facts.message} {facts.link}"))
+        if verdict.failed:
+            report = f"{verdict.kind}: {verdict.message}\n\n{as_text(self.stored.case)}"
+            pytest.fail(printable(report), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.path.name} on {self.name}"

@@ -1,0 +1,171 @@
+"""Writes repro.py: the program that a worker ran, with its data and the expected results."""
+
+import ast
+import re
+import sys
+import textwrap
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from shapefuzz.engine.case import Case
+from shapefuzz.engine.ops.minibatch import Draws
+from shapefuzz.engine.transform import plain_names, renamed
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.checker import allowance
+from shapefuzz.oracles.limits import Limits
+from shapefuzz.oracles.program import Program, listed
+from shapefuzz.oracles.trial import Expectation, Trial
+from shapefuzz.regressions.finding import Finding
+
+WIDTH = 100
+
+
+def _comment(text: str) -> list[str]:
+    """`text` as comment lines, with nothing in it that could end a line or name an encoding."""
+    lines = [ascii(line)[1:-1] for line in text.splitlines()[:12]]
+    return [f"# {part}" for line in lines for part in textwrap.wrap(line, WIDTH - 2)]
+
+
+def _header(oracle: Oracle, finding: Finding | None) -> list[str]:
+    lines = [
+        '"""Exits 0 when the result is right, 1 when it is not, and 125 if it cannot run."""',
+        "",
+    ]
+    if finding is None:
+        return lines
+    facts = finding.facts
+    seen = ", ".join(facts.environment.get(key, "") for key in ("library", "device"))
+    story = [f"{oracle.label}: {facts.kind}", facts.message, *facts.remarks]
+    story += [f"Seen with {seen}."] * bool(facts.environment)
+    return lines + [line for text in story for line in _comment(text)] + [""]
+
+
+def _translated(oracle: Oracle, case: Case) -> str:
+    program = Program(standalone=True)
+    oracle.translate([case], program)
+    return program.text
+
+
+def _check(expected: Expectation, variable: str) -> list[str]:
+    name, (dtype, shape, elements), probes = expected.name, expected.tensor, expected.probes
+    subject = f'"input {name}", {variable}' if expected.is_input else f'"{name}", {variable}'
+    at = f", at={probes}" if probes else ""
+    typed = f'{subject}, "{dtype}", {shape}'
+    if probes == []:
+        return [f"check_type({typed})"]
+    if isinstance(elements, Draws):
+        plausible = elements.plausible_hits(len(expected.values))
+        return [
+            f"check_type({typed})",
+            f"check_draws({subject}, {elements.scale}, {plausible}{at})",
+        ]
+    return [f"check({typed}, [{listed(map(repr, expected.values))}]{at})"]
+
+
+def _checks(trial: Trial, kind: str | None) -> list[str]:
+    if trial.case.invalid:
+        return [
+            "try:",
+            "    list(run())",
+            "except Exception as error:",
+            '    report("the call", "a refusal", repr(error), True)',
+            "else:",
+            '    report("the call", "a refusal", "an answer", False)',
+        ]
+    lines = ["runs = run()"]
+    for expectations in trial.expectations:
+        lines.append("inputs, results = next(runs)")
+        inputs = [e for e in expectations if e.is_input]
+        # Reading a huge input back can be the very step that fails.
+        if kind in ("mutation", None) or trial.huge:
+            lines += [line for i, e in enumerate(inputs) for line in _check(e, f"inputs[{i}]")]
+        for i, expected in enumerate(expectations[len(inputs) :]):
+            lines += _check(expected, f"results[{i}]")
+    if kind == "nondeterministic":
+        return ["for _ in range(20):  # the result varies", *(f"    {line}" for line in lines)]
+    return lines
+
+
+def _wrapped(line: str) -> str:
+    """Breaks a long line after its commas, all of which lie within brackets."""
+    if len(line) <= WIDTH or not re.match(r"\s*(check|\w+ = )", line):
+        return line
+    indent = line[: len(line) - len(line.lstrip())] + "    "
+    rows = [""]
+    for piece in re.split(r"(?<=,) ", line):
+        if rows[-1] and len(rows[-1]) + len(piece) >= WIDTH:
+            rows.append(indent + piece)
+        else:
+            rows[-1] += f" {piece}" if rows[-1] else piece
+    return "\n".join(rows)
+
+
+@cache
+def _top_level(source: str) -> tuple[dict[str, str], dict[str, str], list[str]]:
+    """The imports and the functions of a runtime file by name, and its other statements."""
+    imports: dict[str, str] = {}
+    functions, others = {}, []
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            imports |= {alias.asname or alias.name: ast.unparse(node) for alias in node.names}
+        elif isinstance(node, ast.FunctionDef):
+            functions[node.name] = str(ast.get_source_segment(source, node))
+        elif isinstance(node, ast.Assign):
+            others.append(str(ast.get_source_segment(source, node)))
+    return imports, functions, others
+
+
+def _names_in(code: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+
+
+def _support(sources: Sequence[str], code: str) -> tuple[list[str], list[str]]:
+    """The import lines and the helper functions that `code` needs."""
+    imports: dict[str, str] = {}
+    functions: dict[str, str] = {}
+    settings: list[str] = []
+    for source in sources:
+        parts = _top_level(source)
+        imports |= parts[0]
+        functions |= parts[1]
+        settings += parts[2]
+    used, pending = set[str](), _names_in("\n".join([code, *settings]))
+    while pending:
+        used.add(name := pending.pop())
+        pending |= _names_in(functions.get(name, "")) - used
+    needed = {line.replace("TYPE_CHECKING, ", "") for name, line in imports.items() if name in used}
+    lines = sorted(needed, key=lambda line: (line.startswith("from"), line))
+    standard = [line for line in lines if line.split()[1] in sys.stdlib_module_names]
+    guarded = [f"    {line}" for line in lines if line not in standard]
+    failure = ["except Exception as error:", '    print("cannot run:", error)', "    sys.exit(125)"]
+    preamble = [*standard, "", *settings, "try:", *guarded, *failure]
+    return preamble, [text for name, text in functions.items() if name in used]
+
+
+def reproducer(
+    oracle: Oracle, case: Case, finding: Finding | None = None, limits: Limits | None = None
+) -> str:
+    """Raises Unsupported if the oracle cannot express the case."""
+    trial = Trial(oracle, renamed(case, plain_names(case)))
+    kind = finding.facts.kind if finding else None
+    program, steps = _translated(oracle, trial.case), _checks(trial, kind)
+    for number, earlier in reversed(list(enumerate(finding.after if finding else ()))):
+        body = _translated(oracle, Trial(oracle, earlier).case)
+        body += "\ntry:\n    list(run())\nexcept Exception:\n    pass\n"
+        program = f"def earlier_{number}():\n{textwrap.indent(body, '    ')}\n\n{program}"
+        steps.insert(0, f"earlier_{number}()")
+    start = ["try:", f"    print({oracle.start()})", "except Exception as error:"]
+    start += ['    print("cannot run:", error)', "    sys.exit(125)"]
+    main = "\n".join(["def main():", *(f"    {line}" for line in start + steps)])
+    entry = "main()"
+    # Any failure may come back as a crash, but a second process gets in a debugger's way.
+    if kind in ("crash", "timeout", "memory"):
+        seconds, memory = allowance(oracle, [trial], limits or Limits())
+        entry = f"watched(main, seconds={seconds + oracle.warm_up_seconds:g}, memory={memory})"
+    ending = f'if __name__ == "__main__":\n    {entry}\n    print("PASS")\n'
+    parts = (Path(__file__).parent / "repro_parts.py").read_text(encoding="utf-8")
+    preamble, helpers = _support([*oracle.runtime, parts], "\n".join([program, main, ending]))
+    story = "\n".join(map(_wrapped, f"{program}\n\n{main}".splitlines()))
+    opening = "\n".join(_header(oracle, finding) + preamble)
+    return "\n\n\n".join([opening, story, *helpers, ending])

@@ -1,0 +1,69 @@
+"""The folders in which findings and regressions are kept."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from shapefuzz.engine import casefile
+from shapefuzz.regressions.finding import Finding, Stored, from_json
+
+SUFFIX = ".case.json"
+
+
+class StorageError(Exception):
+    """A file or folder cannot be written. The message names it and the cause."""
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise StorageError(f"{path}: cannot be written: {cause}") from None
+
+
+def ensure_writable(folder: Path) -> None:
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def write(path: Path, text: str) -> None:
+    """Replaces the file in one step, so that a reader never sees half of it."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with _writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def finding_folder(out: Path, finding_id: str) -> Path:
+    return out / "findings" / finding_id
+
+
+def save_finding(out: Path, finding: Finding, reproducer: str) -> Path:
+    folder = finding_folder(out, finding.facts.id)
+    write(folder / "case.json", Stored(finding.case, finding).text())
+    write(folder / "repro.py", reproducer)
+    return folder
+
+
+def stored_findings(folder: Path) -> dict[Path, Finding]:
+    """The regressions in `folder` that record a finding."""
+    found = {}
+    for path in sorted(folder.rglob("[!.]*.json")):
+        with casefile.at(path):
+            data = casefile.read_json(path)
+            if (
+                isinstance(data, dict)
+                and "finding" in data
+                and (finding := from_json(data).finding)
+            ):
+                found[path] = finding
+    return found

@@ -1,0 +1,1 @@
+"""What a run saw, as JSON and as HTML."""

@@ -1,0 +1,68 @@
+"""summary.json, for scripts."""
+
+import platform
+from typing import Any
+
+from shapefuzz import __version__
+from shapefuzz.reports.run import Entry, Run
+
+FORMAT = 1
+
+
+def environment() -> dict[str, str]:
+    return {
+        "shapefuzz": __version__,
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+    }
+
+
+def _finding(entry: Entry) -> dict[str, Any]:
+    facts = entry.finding.facts
+    return {
+        "id": facts.id,
+        "status": entry.status,
+        "oracle": facts.oracle,
+        "kind": facts.kind,
+        "hits": entry.hits,
+        "seed": facts.seed,
+        "ops": [node.op for node in entry.finding.case.nodes],
+        "message": facts.message,
+        "remarks": list(facts.remarks),
+    }
+
+
+def _oracle(run: Run, title: str) -> dict[str, Any]:
+    reasons = [
+        {"verdict": kind, "reason": reason, "cases": count}
+        for (oracle, kind, reason), count in run.tally.reasons.most_common()
+        if oracle == title
+    ]
+    verdicts = dict(run.tally.totals(title))
+    return {"environment": run.environments[title], "verdicts": verdicts, "reasons": reasons}
+
+
+def summary(run: Run) -> dict[str, Any]:
+    tally = run.tally
+    by_op = {op: {c: tally.op_coverage[op, c] for c in ("any", *run.conditions)} for op in run.ops}
+    return {
+        "format": FORMAT,
+        "seed": run.seed,
+        "completed": run.completed and not run.problem,
+        "problem": run.problem or None,
+        "started": run.started.isoformat(timespec="seconds"),
+        "cases": tally.cases,
+        "seconds": round(run.seconds, 1),
+        "verdicts": {"agree": 0} | tally.totals(),
+        "families": dict(sorted(tally.families.items())),
+        "coverage": {condition: tally.coverage[condition] for condition in run.conditions},
+        "elements": {"checked": tally.checked, "undecided": tally.undecided},
+        "mean_ops": round(tally.nodes / max(tally.judged_cases, 1), 2),
+        "compared_at_probes": tally.probed,
+        "findings": [_finding(entry) for entry in run.entries],
+        "untriaged": [dict(zip(("oracle", "kind", "seed"), hit)) for hit in run.untriaged],
+        "environment": environment(),
+        "oracles": {title: _oracle(run, title) for title in run.environments},
+        "left_out": run.left_out,
+        "coverage_by_op": by_op,
+    }
