@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import fsum, inf, nan
 
 from shapefuzz.engine.arithmetic import corners, narrow_integer, true_product
@@ -116,6 +116,22 @@ def _odd_part(x: float) -> int:
     return numerator // (numerator & -numerator)
 
 
+def _capped_product(factors: Iterable[Value], cap: Value) -> Value:
+    """Multiplies factors of at least 1, but stops past `cap`, before an integer grows slow."""
+    result = 1
+    for factor in factors:
+        if (result := result * factor) > cap:
+            break
+    return result
+
+
+def _wrapped_product(factors: Sequence[Value]) -> Value:
+    lo = hi = 1
+    for low, high, _ in map(bounds, factors):
+        lo, hi, _ = bounds(narrow_integer(UINT8, lo * low, hi * high))
+    return enclose(lo, hi)
+
+
 def product(r: Rounding, factors: Sequence[Value]) -> Value:
     dtype = r.dtype
     if len(factors) == 1:
@@ -124,11 +140,13 @@ def product(r: Rounding, factors: Sequence[Value]) -> Value:
         return None
     if _has_nan(factors):
         return nan
+    if dtype is UINT8:
+        return _wrapped_product(factors)
     los, his, may_be_nan = _ends(factors)
-    largest = math.prod(max(-lo, hi, 1) for lo, hi in zip(los, his))
+    largest = _capped_product((max(-lo, hi, 1) for lo, hi in zip(los, his)), dtype.max)
     relative = math.expm1(min(len(factors) * 2.0**-dtype.precision, 700)) if dtype.is_float else 0
     relative *= 3 if dtype.size == 8 else 1  # float64 covers the rounding of this function too
-    if dtype is not UINT8 and largest * (1 + relative) > dtype.max:
+    if largest * (1 + relative) > dtype.max:
         return ANY_FLOAT if dtype.is_float else None
     result = dtype.store(1)
     for factor in factors:
@@ -143,6 +161,6 @@ def product(r: Rounding, factors: Sequence[Value]) -> Value:
     if smallest * (1 - relative) < dtype.min_normal:
         # Some order underflows first, and then scales up what it lost.
         error += largest * (1 + relative) * dtype.tiny * len(factors)
-    elif los is his and math.prod(map(_odd_part, los)) < 2**dtype.precision:
+    elif los is his and _capped_product(map(_odd_part, los), 2**53) < 2**dtype.precision:
         return result
     return r.exact(lo - error, hi + error, may_be_nan)

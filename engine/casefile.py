@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from shapefuzz.engine.case import DENSE, Case, Fill, Gradients, Input, Layout, Node
-from shapefuzz.engine.dims import SIZE_MAX, Dim, Range, is_wildcard
+from shapefuzz.engine.dims import MAX_RANK, SIZE_MAX, Dim, Range, check_extent, is_wildcard
 from shapefuzz.engine.dtypes import BOOL, DType, dtype_named
 from shapefuzz.engine.errors import CaseError, quoted, unknown
-from shapefuzz.engine.evaluate import check_extent
 from shapefuzz.engine.ops import DEFINITIONS, op_named
 from shapefuzz.engine.ops.base import REQUIRED, Attribute
 from shapefuzz.engine.validate import MAX_NODES, validate
@@ -155,8 +154,8 @@ def _fill(data: Any, dtype: DType) -> Fill:
     drawn = isinstance(data, dict) and "draw" in data
     _fields(data, "draw seed" if drawn else "cycle", "markers")
     values = _each(data, "draw" if drawn else "cycle", lambda value: _element(dtype, value))
-    if not values:
-        raise CaseError("needs at least one value")
+    if drawn and not values:
+        raise CaseError("draw: needs at least one value")
     return Fill(values, _each(data, "markers", marker), _one(data, "seed", _size))
 
 
@@ -202,6 +201,8 @@ def _attribute(data: Mapping[str, Any], key: str, spec: Attribute) -> Any:
     if spec.kind == "axes" and not isinstance(data[key], list):
         return (_one(data, key, _integer),)
     if spec.kind in ("ints", "axes"):
+        if isinstance(data[key], list) and len(data[key]) > 2 * MAX_RANK:
+            raise CaseError(f"{key}: too many entries, as the limit on rank is {MAX_RANK}")
         return _each(data, key, _integer)
     readers = {"int": _integer, "bool": _flag, "number": _number, "dtype": dtype_named}
     return _one(data, key, readers[spec.kind])

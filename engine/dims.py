@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import NamedTuple, TypeAlias
 
 from shapefuzz.engine.dtypes import DType
+from shapefuzz.engine.errors import CaseError
 
 SIZE_MAX = 2**64 - 1
+MAX_RANK = 16
+MAX_ELEMENTS = 2**63 - 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +57,13 @@ def between(lo: int, hi: int) -> Dim:
 def admits(dim: Dim, size: int) -> bool:
     lo, hi = limits(dim)
     return lo <= size <= hi
+
+
+def check_extent(sizes: Sequence[int]) -> None:
+    if len(sizes) > MAX_RANK:
+        raise CaseError(f"rank {len(sizes)} is over the limit of {MAX_RANK}")
+    if prod(filter(None, sizes)) > MAX_ELEMENTS:
+        raise CaseError(f"shape {list(sizes)} is over the limit of 2^63-1 elements")
 
 
 def total(dims: Sequence[Dim]) -> Dim:

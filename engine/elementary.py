@@ -101,8 +101,8 @@ def power(r: Rounding, base: Value, exponent: Value) -> Value:
     (lo, hi, base_nan), (least, _, exponent_nan) = bounds(base), bounds(exponent)
     if exponent == 0 or base == 1:
         return r.approximate(1.0, 1.0)
-    if (base_nan or exponent_nan) and tuple in (type(base), type(exponent)):
-        return ANY_FLOAT
+    if base_nan or exponent_nan:
+        return ANY_FLOAT if tuple in (type(base), type(exponent)) else nan
     if lo <= 0 <= hi and least < 0:
         return ANY_FLOAT  # a pole, whose sign follows the sign of zero
     if lo == -inf and not r.nearest:

@@ -22,14 +22,18 @@ class TooCostly(CaseError):
 
 def quoted(value: object) -> str:
     """A short form of a user's value that is safe to print."""
-    text = repr(value)
+    try:
+        text = repr(value)
+    except (RecursionError, ValueError):  # nested too deeply, or an integer of too many digits
+        return "a value too large to show"
     return text if len(text) <= 60 else text[:57] + "..."
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`."""
     options = list(known)
-    close = get_close_matches(str(name)[:100], options, n=1)
+    # Comparing names is slow, and a case may define thousands.
+    close = get_close_matches(name[:100], options[:500], n=1) if isinstance(name, str) else []
     if close:
         return f"unknown {what} {quoted(name)}; did you mean {close[0]!r}?"
     listed = f"; expected one of {', '.join(options)}" if 0 < len(options) <= 16 else ""

@@ -5,22 +5,22 @@ from math import prod
 from typing import Any, cast
 
 from shapefuzz.engine.case import Binding, Case, Input, Node, Sizes, gradient_name
+from shapefuzz.engine.dims import check_extent
 from shapefuzz.engine.errors import CaseError, TooCostly
-from shapefuzz.engine.gradient import backward
+from shapefuzz.engine.gradient import backward, check_cotangent
 from shapefuzz.engine.infer import blaming, valid_nodes
 from shapefuzz.engine.numerics import DEFAULT, Numerics, rounding_for
 from shapefuzz.engine.ops import DEFINITIONS, Op
 from shapefuzz.engine.ops.base import Composite, Result, ShapedAtRunTime
 from shapefuzz.engine.ops.minibatch import Draws
-from shapefuzz.engine.ops.run_time_shape import MAX_RANK
 from shapefuzz.engine.ops.tracer import Tracer
 from shapefuzz.engine.probes import MOST_PROBES
 from shapefuzz.engine.tensor import Elements, Periodic, Tensor, Whole
 
 LARGEST_WHOLE = 2**16  # elements
-MAX_ELEMENTS = 2**63 - 1
 MAX_WORK = 50_000_000  # scalar steps for one case, which is some tens of seconds
-DEEPEST = 150  # how many on-demand results may be stacked, which Python's call depth limits
+OPERAND_WORK = 20  # steps that it takes to plan for one operand or result, however small
+DEEPEST = 64  # how many on-demand results may be stacked: each takes up to 12 of Python's frames
 
 
 class Evaluator:
@@ -31,20 +31,38 @@ class Evaluator:
     ) -> None:
         self.numerics, self.on_demand, self.budget = numerics, on_demand, budget
         self._planned: list[Whole] = []
-        self._unchecked: list[tuple[Node, Sequence[Tensor]]] = []
+        self._unchecked: list[tuple[Node, Sequence[Tensor], int]] = []  # and how much was planned
         self._depths: dict[Elements, int] = {}
 
     def _keep(self, elements: Elements, operands: Sequence[Tensor] = ()) -> Elements:
         if type(elements) is Whole or type(elements) is Draws:
             return elements
-        work = elements.work()
-        if not self.on_demand and elements.count <= LARGEST_WHOLE and work <= MAX_WORK // 8:
-            self.spend(work)
-            self._planned.append(whole := Whole(elements))
-            return whole
-        depths = (self._depths.get(x.elements, 0) for x in operands)
-        self._depths[elements] = 1 + max(depths, default=0)
+        if not self.on_demand and _is_small(elements):
+            return self._plan(elements, self._depth(elements, operands) if self._depths else 0)
+        self._depths[elements] = self._depth(elements, operands)
         return elements
+
+    def _depth(self, elements: Elements, operands: Sequence[Tensor] = ()) -> int:
+        """How many on-demand results a read of `elements` passes through."""
+        if elements in self._depths or type(elements) is Periodic:
+            return self._depths.get(elements, 0)
+        return 1 + max((self._depths.get(x.elements, 0) for x in operands), default=0)
+
+    def _plan(self, elements: Elements, depth: int) -> Whole:
+        self._will_read(elements.work(), depth)
+        self._planned.append(whole := Whole(elements))
+        return whole
+
+    def _will_read(self, work: int, depth: int) -> None:
+        if depth > DEEPEST:
+            raise TooCostly(f"it chains more than {DEEPEST} ops on large tensors")
+        self.spend(work)
+
+    def _listed(self, x: Tensor) -> Tensor:
+        """`x` known whole if it may hold indices or divisors, since all of those are checked."""
+        if x.dtype.is_float or type(x.elements) is Periodic or x.whole or not _is_small(x.elements):
+            return x
+        return Tensor(x.dtype, x.shape, self._plan(x.elements, self._depth(x.elements)))
 
     def spend(self, work: int) -> None:
         self.budget -= work
@@ -57,21 +75,23 @@ class Evaluator:
     def will_probe(self, tensor: Tensor) -> None:
         """Charges for reading `tensor` at its probes, unless it is known whole."""
         if not tensor.whole:
-            if self._depths.get(tensor.elements, 0) > DEEPEST:
-                raise TooCostly(f"it chains more than {DEEPEST} ops on large tensors")
-            self.spend(min(tensor.elements.count, MOST_PROBES) * tensor.elements.cost)
+            elements = tensor.elements
+            self._will_read(min(elements.count, MOST_PROBES) * elements.cost, self._depth(elements))
 
     def input(self, x: Input, binding: Binding) -> Tensor:
         shape = x.sizes(binding)
         check_extent(shape)
         stored = x.layout.stored(shape)
-        elements = self._keep(Periodic(prod(stored), x.fill.cycle(), x.fill.markers))
+        cycle = x.fill.cycle()
+        self.spend(OPERAND_WORK + len(cycle) + len(x.fill.markers))
+        elements = self._keep(Periodic(prod(stored), cycle, x.fill.markers))
         if stored != shape:
             elements = self._keep(Tensor(x.dtype, stored, elements).broadcast_to(shape))
         return Tensor(x.dtype, shape, elements)
 
     def apply(self, node: Node, operands: Sequence[Tensor], *, nearest: bool = False) -> Tensor:
         op = DEFINITIONS[node.op]
+        self.spend(OPERAND_WORK * (1 + len(operands)))
         dtype, inferred = op.result_type(operands, node.attrs)
         if isinstance(op, Composite):
             return self._expand(op, operands, node.attrs)
@@ -82,7 +102,10 @@ class Evaluator:
             shape = op.sizes(*operands)
         check_extent(shape)
         if type(op).check is not Op.check:
-            self._unchecked.append((node, operands))
+            if self.on_demand:
+                operands = [self._listed(x) for x in operands]
+            self.spend(op.fixed_work(*operands))
+            self._unchecked.append((node, operands, len(self._planned)))
         result = Result(shape, rounding_for(self.numerics, node.op, dtype, nearest))
         elements = op.evaluate(result, *operands, **node.attrs)
         return Tensor(dtype, shape, self._keep(elements, operands))
@@ -107,23 +130,19 @@ class Evaluator:
         """Does the planned work, in order, with each constraint on values checked before use."""
         planned, self._planned = self._planned, []
         unchecked, self._unchecked = self._unchecked, []
-        remaining = iter(planned)
-        pending = set(planned)
-        for node, operands in unchecked:
-            while any(x.elements in pending for x in operands):
-                pending.remove(whole := next(remaining))
+        done = 0
+        for node, operands, needed in unchecked:
+            for whole in planned[done:needed]:
                 whole.all()
+            done = needed
             with blaming(node, operands):
                 DEFINITIONS[node.op].check(*operands, **node.attrs)
-        for whole in remaining:
+        for whole in planned[done:]:
             whole.all()
 
 
-def check_extent(shape: Sizes) -> None:
-    if len(shape) > MAX_RANK:
-        raise CaseError(f"rank {len(shape)} is over the limit of {MAX_RANK}")
-    if prod(filter(None, shape)) > MAX_ELEMENTS:
-        raise CaseError(f"shape {list(shape)} is over the limit of 2^63-1 elements")
+def _is_small(elements: Elements) -> bool:
+    return elements.count <= LARGEST_WHOLE and elements.work() <= MAX_WORK // 8
 
 
 def _certainly_rounded(case: Case, numerics: Numerics) -> set[str]:
@@ -150,6 +169,7 @@ def evaluate(
     values = {x.name: evaluator.input(x, binding) for x in case.inputs}
     evaluator.run(valid_nodes(case), values, _certainly_rounded(case, numerics))
     if case.gradients and case.shapes_only:
+        check_cotangent(case.gradients, values)
         values |= {gradient_name(name): values[name] for name in case.gradients.wrt}
     elif case.gradients:
         graph = backward(case, values)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
 
-from shapefuzz.engine.case import Case, Node
+from shapefuzz.engine.case import Case, Gradients, Node
 from shapefuzz.engine.dtypes import INT64
 from shapefuzz.engine.errors import CaseError, TooCostly
 from shapefuzz.engine.ops import DEFINITIONS, Op
@@ -24,6 +24,21 @@ def influenced(case: Case, types: Mapping[str, Any], sources: Sequence[str]) -> 
     return reached
 
 
+def influencing(case: Case, types: Mapping[str, Any], target: str) -> set[str]:
+    """The values, other than itself, that the gradient of `target` flows back to."""
+    reached = {target}
+    for node in reversed(case.nodes):
+        if node.name in reached and types[node.name].dtype.is_float:
+            reached.update(node.args)
+    return reached - {target}
+
+
+def check_cotangent(wanted: Gradients, types: Mapping[str, Any]) -> None:
+    seed, target = types[wanted.cotangent or wanted.of], types[wanted.of]
+    if (seed.dtype, seed.shape) != (target.dtype, target.shape):
+        raise CaseError(f"gradients: the cotangent must have the dtype and shape of {wanted.of!r}")
+
+
 def backward(case: Case, types: Mapping[str, Any]) -> Case:
     """The constants and nodes that extend `case` to its gradients, which are the outputs.
 
@@ -31,12 +46,11 @@ def backward(case: Case, types: Mapping[str, Any]) -> Case:
     """
     wanted = case.gradients
     assert wanted is not None
+    check_cotangent(wanted, types)
     tracer = Tracer(types)
     values = {name: tracer.existing(name, like) for name, like in types.items()}
     target = values[wanted.of]
     seed = values[wanted.cotangent] if wanted.cotangent else target.filled(1, target.shape)
-    if (seed.dtype, seed.shape) != (target.dtype, target.shape):
-        raise CaseError(f"the cotangent must have the dtype and shape of {wanted.of!r}")
     shares: dict[str, list[Traced]] = defaultdict(list, {wanted.of: [seed]})
     _propagate(case.nodes, values, shares, influenced(case, types, wanted.wrt))
     outputs = tuple(_gathered(shares[name], values[name]).name for name in wanted.wrt)

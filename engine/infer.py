@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from shapefuzz.engine.case import Case, Node, gradient_name
-from shapefuzz.engine.dims import Type
+from shapefuzz.engine.dims import Type, check_extent, limits
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.ops import DEFINITIONS
 
@@ -31,7 +31,8 @@ def infer(case: Case) -> dict[str, Type]:
     for node in valid_nodes(case):
         operands = [types[name] for name in node.args]
         with blaming(node, operands):
-            types[node.name] = DEFINITIONS[node.op].result_type(operands, node.attrs)
+            result = types[node.name] = DEFINITIONS[node.op].result_type(operands, node.attrs)
+            check_extent([limits(dim)[0] for dim in result.shape])
     for name in case.gradients.wrt if case.gradients else ():
         types[gradient_name(name)] = types[name]
     return types

@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from math import prod
 from typing import Any, NamedTuple
 
 from shapefuzz.engine.case import Sizes
 from shapefuzz.engine.dtypes import DType
 from shapefuzz.engine.enclosure import Value
+
+MOST_LANDMARKS = 1024
 
 
 def dense_strides(shape: Sizes) -> Sizes:
@@ -58,6 +61,10 @@ class Elements(ABC):
         """A short list that has every value among the elements, if one is known."""
         return None
 
+    def variety(self) -> int:
+        """The most that `candidates` may list, found without computing any element."""
+        return 0
+
 
 class OnDemand(Elements):
     @abstractmethod
@@ -87,6 +94,9 @@ class Whole(Elements):
     def candidates(self) -> Sequence[Value]:
         return self.all()
 
+    def variety(self) -> int:
+        return self.count
+
 
 class Periodic(OnDemand):
     """A repeating cycle of values, with markers written over it."""
@@ -109,10 +119,13 @@ class Periodic(OnDemand):
         return values
 
     def landmarks(self) -> list[int]:
-        return list(self.markers)
+        return list(islice(self.markers, MOST_LANDMARKS))
 
     def candidates(self) -> Sequence[Value]:
         return [*self.cycle[: self.count], *self.markers.values()]
+
+    def variety(self) -> int:
+        return len(self.cycle) + len(self.markers)
 
 
 class Strided(OnDemand):
@@ -160,6 +173,9 @@ class Strided(OnDemand):
     def candidates(self) -> Sequence[Value] | None:
         return self.base.candidates()
 
+    def variety(self) -> int:
+        return self.base.variety()
+
     def permuted(self, axes: Sequence[int]) -> "Strided":
         shape, strides = (tuple([row[a] for a in axes]) for row in (self.shape, self.strides))
         return Strided(self.base, shape, strides, self.offset)
@@ -195,11 +211,11 @@ class Computed(OnDemand):
         function: Callable[..., Value],
         *sources: Elements,
         reads: int = 1,
-        seams: Iterable[int] = (),
+        seams: Callable[[], list[int]] = list,
     ) -> None:
         self.count, self.function, self.sources, self.reads = count, function, sources, reads
         self.cost = 1 + reads * max((source.cost for source in sources), default=0)
-        self.seams = list(seams)
+        self.seams = seams
 
     def at(self, index: int) -> Value:
         return self.function(index, *self.sources)
@@ -210,7 +226,7 @@ class Computed(OnDemand):
         return [function(i, *sources) for i in range(self.count)]
 
     def landmarks(self) -> list[int]:
-        return self.seams
+        return self.seams()
 
 
 class Lanes(OnDemand):

@@ -6,7 +6,7 @@ from shapefuzz.engine.case import Case, Input
 from shapefuzz.engine.dims import admits
 from shapefuzz.engine.errors import CaseError, ConstraintError, quoted, unknown
 from shapefuzz.engine.evaluate import Evaluator, evaluate
-from shapefuzz.engine.gradient import influenced
+from shapefuzz.engine.gradient import influencing
 from shapefuzz.engine.infer import infer
 from shapefuzz.engine.probes import probes
 from shapefuzz.engine.tensor import Tensor
@@ -50,10 +50,11 @@ def check_structure(case: Case) -> None:
         raise CaseError("an invalid case has its last node as its only result")
     types = infer(case)
     if wanted := case.gradients:
+        reached = influencing(case, types, wanted.of)
         for name in wanted.wrt:
             if not types[name].dtype.is_float:
                 raise CaseError(f"gradients: {name!r} is not a float input")
-            if wanted.of not in influenced(case, types, [name]) - {name}:
+            if name not in reached:
                 raise CaseError(f"gradients: {wanted.of!r} is not computed from {name!r} in floats")
 
 
@@ -80,7 +81,7 @@ def _check_names(case: Case) -> None:
     if wanted := case.gradients:
         if wanted.of not in defined:
             raise CaseError(f"gradients: {unknown('name', wanted.of, defined)}")
-        fed = [x.name for x in case.inputs if not x.constant]
+        fed = {x.name for x in case.inputs if not x.constant}
         for name in (*wanted.wrt, *filter(None, [wanted.cotangent])):
             if name not in fed:
                 raise CaseError(f"gradients: {quoted(name)} is not an input fed at run time")

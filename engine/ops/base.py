@@ -64,6 +64,10 @@ class Op:
     def check(self, *args: Any, **attrs: Any) -> None:
         """Enforces the constraints that depend on the operands' values."""
 
+    def fixed_work(self, *args: Tensor) -> int:
+        """For an op with a `check`, the steps it takes however little of the result is read."""
+        return sum(x.elements.variety() for x in args if not x.dtype.is_float)
+
     def gradient(self, *args: Any, **attrs: Any) -> Sequence[Traced | None]:
         """Takes the result's gradient, the result and the operands, and gives one per operand.
 

@@ -39,7 +39,9 @@ def _take(result: Result, x: Tensor, index: Tensor, axis: int) -> Elements:
         outer, rest = divmod(i, taken * inner)
         return source[(outer * size + indices[rest // inner]) * inner + rest % inner]
 
-    seams = [place * inner for place in index.elements.landmarks()]
+    def seams() -> list[int]:
+        return [place * inner for place in index.elements.landmarks()]
+
     return Computed(result.size, element, x.elements, index.elements, reads=2, seams=seams)
 
 
@@ -142,13 +144,17 @@ class IndexAdd(AlongIndex):
         self.require(dims.may_match(source.shape, wanted), 4)
         return Type(x.dtype, x.shape)
 
+    def fixed_work(self, *args: Tensor) -> int:
+        # The indices are all listed by target first, and may all name the same one. The 4 steps
+        # more stand for the memory that the lists take.
+        _, index, source = (x.elements for x in args)
+        return super().fixed_work(*args) + index.count * (4 + index.cost + source.cost)
+
     def evaluate(
         self, result: Result, x: Tensor, index: Tensor, source: Tensor, *, axis: int
     ) -> Elements:
         size, added = x.shape[axis], index.shape[0]
         inner = prod(x.shape[axis % len(x.shape) + 1 :])
-        if added > 2**24:
-            raise TooCostly("index_add takes at most 2^24 indices")
 
         @cache
         def rows_by_target() -> dict[int, list[int]]:

@@ -82,8 +82,9 @@ class Concat(Movement):
             which = bisect_right(starts, column) - 1
             return sources[which][row * widths[which] + column - starts[which]]
 
-        last_row = result.size - starts[-1]
-        seams = [row + start for start in starts[1:] for row in (0, last_row)]
+        def seams() -> list[int]:
+            return [row + start for start in starts[1:] for row in (0, result.size - starts[-1])]
+
         return Computed(result.size, element, *(x.elements for x in xs), seams=seams)
 
 

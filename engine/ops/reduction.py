@@ -15,9 +15,10 @@ from shapefuzz.engine.numerics import Rounding
 from shapefuzz.engine.ops.base import Attribute, Op, Result, define
 from shapefuzz.engine.ops.movement import AXES_IN_RANGE, AXIS_IN_RANGE, MATRIX, Axes
 from shapefuzz.engine.ops.tracer import Traced
-from shapefuzz.engine.tensor import Computed, Elements, Strided, Tensor
+from shapefuzz.engine.tensor import Computed, Elements, Periodic, Strided, Tensor
 
 LONGEST_LISTED = 4096  # a longer run of elements is counted by census, where that is possible
+MOST_SPARSE = 16 * LONGEST_LISTED  # elements that a census may have to list after all
 NOT_EMPTY = "No reduced axis has size 0."
 
 
@@ -31,6 +32,7 @@ class Reduction(Op):
     constraints: ClassVar[tuple[str, ...]] = (AXES_IN_RANGE,)
     example = [MATRIX], {"axis": [1]}
     result_dtype: ClassVar[DType | None] = None
+    neutral: ClassVar[int | None] = None  # if set, a census lists the elements that differ from it
 
     def reduce(self, r: Rounding, values: list[Value]) -> Value:
         raise NotImplementedError
@@ -38,6 +40,16 @@ class Reduction(Op):
     def reduce_counted(self, r: Rounding, tallies: list[Tally], run: Strided) -> Value:
         """The same answer, for a run too long to list, from how often each value occurs in it."""
         raise NotImplementedError
+
+    def listing_work(self, dtype: DType, view: Strided, kept: int) -> int:
+        """The most elements that `reduce_counted` lists for one run."""
+        base = view.base
+        if self.neutral is None:
+            return 0
+        if isinstance(base, Periodic) and all(value == self.neutral for value in base.cycle):
+            axes = zip(view.shape[kept:], view.strides[kept:])
+            return min(len(base.markers) * prod(n for n, step in axes if not step), MOST_SPARSE)
+        return min(prod(view.shape[kept:]), MOST_SPARSE)
 
     def reduced(self, rank: int, axis: Any) -> list[int]:
         return self.axes((axis,) if isinstance(axis, int) else axis, rank, 1)
@@ -63,6 +75,7 @@ class Reduction(Op):
 
             elements = Computed(result.size, counted)
             elements.cost = 50 + period * (1 + period * (len(axes) - 1))
+            elements.cost += view.base.variety() - period + self.listing_work(x.dtype, view, kept)
             return elements
 
         def listed(i: int, source: Elements) -> Value:
@@ -81,7 +94,7 @@ class Reduction(Op):
 def _listed(tallies: list[Tally], neutral: int) -> list[Value]:
     """The elements that are not `neutral`, which must be few."""
     sparse = [tally for tally in tallies if tally.value != neutral]
-    if sum(tally.times for tally in sparse) > 16 * LONGEST_LISTED:
+    if sum(tally.times for tally in sparse) > MOST_SPARSE:
         raise TooCostly(f"over so long an axis, all but a few elements must be {neutral}")
     return [tally.value for tally in sparse for _ in range(tally.times)]
 
@@ -92,10 +105,13 @@ class Sum(Reduction):
     order overflows a signed integer.
     """
 
-    dtypes = NUMBERS
+    dtypes, neutral = NUMBERS, 0
 
     def reduce(self, r: Rounding, values: list[Value]) -> Value:
         return accumulate.total(r, values)
+
+    def listing_work(self, dtype: DType, view: Strided, kept: int) -> int:
+        return super().listing_work(dtype, view, kept) if dtype.is_float else 0
 
     def reduce_counted(self, r: Rounding, tallies: list[Tally], run: Strided) -> Value:
         if r.dtype.is_float or not all(is_exact(tally.value) for tally in tallies):
@@ -110,7 +126,7 @@ class Sum(Reduction):
 class Mean(Reduction):
     """The sum divided by the count, or NaN for no elements."""
 
-    dtypes = FLOATS
+    dtypes, neutral = FLOATS, 0
     example = [[[1.0, 2.0], [4.0, 8.0]]], {"axis": [0]}
 
     def reduce(self, r: Rounding, values: list[Value]) -> Value:
@@ -131,7 +147,7 @@ class Prod(Reduction):
     some order overflows a signed integer.
     """
 
-    dtypes = NUMBERS
+    dtypes, neutral = NUMBERS, 1
 
     def reduce(self, r: Rounding, values: list[Value]) -> Value:
         return accumulate.product(r, values)

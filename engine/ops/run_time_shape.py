@@ -4,12 +4,10 @@ from typing import cast
 
 from shapefuzz.engine import dims
 from shapefuzz.engine.case import Sizes
-from shapefuzz.engine.dims import WILDCARD, Type
+from shapefuzz.engine.dims import MAX_RANK, WILDCARD, Type
 from shapefuzz.engine.dtypes import INT64
 from shapefuzz.engine.ops.base import Op, Result, ShapedAtRunTime, define
 from shapefuzz.engine.tensor import Elements, Periodic, Tensor
-
-MAX_RANK = 16
 
 
 @define

@@ -1,7 +1,7 @@
 """Ops that only gradient graphs use. Their enclosures hold every valid subgradient."""
 
 from functools import partial
-from math import inf
+from math import inf, prod
 from typing import Any
 
 from shapefuzz.engine import accumulate
@@ -60,12 +60,17 @@ class OverAxes(Op):
     def lane(self, r: Rounding, values: list[Value]) -> list[Value]:
         raise NotImplementedError
 
+    def effort(self, length: int) -> int:
+        """Scalar steps for each element of a run."""
+        return 16
+
     def infer(self, x: Type, *, axis: Axes) -> Type:
         return Type(x.dtype, x.shape)
 
     def evaluate(self, result: Result, x: Tensor, *, axis: Axes) -> Elements:
         axes = self.axes(axis, len(x.shape), 1)
-        return over_lanes(partial(self.lane, result.rounding), [x], axes, effort=16)
+        effort = self.effort(prod(x.shape[a] for a in axes))
+        return over_lanes(partial(self.lane, result.rounding), [x], axes, effort)
 
 
 @define
@@ -84,6 +89,9 @@ class ShareOfMax(OverAxes):
 @define
 class ProductOfOthers(OverAxes):
     """The product of the other elements, found directly or by dividing the whole product."""
+
+    def effort(self, length: int) -> int:
+        return 16 + 2 * length
 
     def lane(self, r: Rounding, values: list[Value]) -> list[Value]:
         nonzero = accumulate.product(r, [value for value in values if value != 0])

@@ -6,14 +6,17 @@ from typing import Any
 from shapefuzz.engine.case import Fill, Input, Node
 from shapefuzz.engine.dims import Type
 from shapefuzz.engine.dtypes import DType
+from shapefuzz.engine.errors import TooCostly
 from shapefuzz.engine.ops.base import DEFINITIONS
+
+MOST_CONSTANT_ELEMENTS = 2**21  # a gradient graph lists them before any work is planned
 
 
 class Tracer:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self.inputs: list[Input] = []
         self.nodes: list[Node] = []
-        self._taken, self._next = set(taken), 0
+        self._taken, self._next, self._listed = set(taken), 0, 0
 
     def fresh_name(self) -> str:
         while (name := f"t{self._next}") in self._taken:
@@ -26,6 +29,12 @@ class Tracer:
 
     def constant(self, dtype: DType, shape: tuple[int, ...], values: Iterable[Any]) -> "Traced":
         constant = Input(self.fresh_name(), dtype, shape, Fill(tuple(values)), constant=True)
+        self._listed += len(constant.fill.values)
+        if self._listed > MOST_CONSTANT_ELEMENTS:
+            raise TooCostly(
+                f"gradients: they pass through moves of over {MOST_CONSTANT_ELEMENTS:,} elements; "
+                'make it smaller, or set "check": "shapes"'
+            )
         self.inputs.append(constant)
         return self.existing(constant.name, constant)
 
