@@ -10,6 +10,7 @@ import click
 
 from shapefuzz import __version__
 from shapefuzz.engine.errors import CaseError
+from shapefuzz.fuzz.commands import import_model as importing
 from shapefuzz.fuzz.commands import promote as promoting
 from shapefuzz.fuzz.commands import replay as replaying
 from shapefuzz.fuzz.commands import run as running
@@ -44,11 +45,12 @@ _oracle = click.option(
     "--oracle", "spec", metavar="SPEC", help="By default the finding's, or torch."
 )
 _python = click.option("--python", metavar="PATH", help="The interpreter that has the library.")
+_out = _folder("--out", ".shapefuzz", "Where reports and findings are kept.")
+_regressions = _folder("--regressions", "regressions/cases", "Where regressions are kept.")
 
 
 def _places(command: Command) -> Command:
-    command = _folder("--regressions", "regressions/cases", "Where regressions are kept.")(command)
-    return _folder("--out", ".shapefuzz", "Where reports and findings are kept.")(command)
+    return _out(_regressions(command))
 
 
 def _limits(command: Command) -> Command:
@@ -107,13 +109,13 @@ def replay(case: str, specs: list[str], python: str | None, bisect: bool, **rest
 
 @cli.command()
 @click.argument("case")
-@click.option(
-    "--format", "form", type=click.Choice(["text", "json", "dot", "python"]), default="text"
-)
+@click.option("--format", "form", type=click.Choice(showing.FORMATS), default="text")
 @_oracle
 @_places
 def show(case: str, form: str, spec: str | None, out: Path, regressions: Path) -> None:
-    """Print a case."""
+    """Print a case. The onnx format is binary, so send it to a file."""
+    if form == "onnx" and sys.stdout.isatty():
+        raise Stop("an ONNX model is binary; send it to a file with `> model.onnx`")
     click.echo(showing.rendered(locate(case, out, regressions), form, spec), nl=False)
 
 
@@ -145,6 +147,15 @@ cli.add_command(
 def promote(cases: list[str], out: Path, regressions: Path, **notes: Any) -> None:
     """Keep cases as regression tests."""
     promoting.promote([locate(case, out, regressions) for case in cases], regressions, **notes)
+
+
+@cli.command("import")
+@click.argument("model", metavar="MODEL.onnx", type=click.Path(path_type=Path))
+@_many("--dim", "dims", "The size of a symbolic dim.", "NAME=SIZE")
+@_out
+def import_(model: Path, dims: list[str], out: Path) -> None:
+    """Turn an ONNX model into a case, and print the path of its file."""
+    click.echo(printable(str(importing.import_file(model, dims, out))))
 
 
 @cli.command()

@@ -107,7 +107,8 @@ class Job:
         for title, checker in self.checkers.items():
             prepared = [self._prepare(checker, index, cases.get(index)) for index in indices]
             self.doing = f"running cases {indices.start} to {indices.stop - 1} on {title}"
-            for index, trial, verdict in zip(indices, prepared, checker.judge(prepared)):
+            verdicts = checker.judge(prepared, pack=checker.oracle.pack)
+            for index, trial, verdict in zip(indices, prepared, verdicts):
                 batch.tally.count(title, verdict)
                 if isinstance(trial, Trial) and verdict.judged:
                     judged[index] = trial

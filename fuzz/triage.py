@@ -105,11 +105,16 @@ def _remarks(checker: Checker, case: Case, others: Sequence[Checker]) -> list[st
             remarks.append(f"With static shapes it {'passes' if passes else 'does not pass'}.")
         except CaseError:
             pass
-    verdicts = {other.oracle.label: run_alone(other, case) for other in others}
+    for setting, oracle in checker.oracle.plainer().items():
+        with checker.variant(oracle) as plainer:
+            [verdict] = plainer.check([case])
+        if verdict.judged:
+            remarks.append(f"With {setting} it {'still fails' if verdict.failed else 'passes'}.")
+    verdicts = {other.oracle.title: run_alone(other, case) for other in others}
     right = [label for label, verdict in verdicts.items() if verdict.kind == "agree"]
     wrong = [label for label, verdict in verdicts.items() if verdict.failed]
     if right:
-        odd = "" if wrong else f", so {checker.oracle.label} is the odd one out"
+        odd = "" if wrong else f", so {checker.oracle.title} is the odd one out"
         remarks.append(f"The engine's answer is also that of {', '.join(right)}{odd}.")
     if wrong:
         doubt = "" if right else " No oracle agrees with the engine, so suspect the engine too."

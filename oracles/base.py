@@ -1,7 +1,7 @@
 """What an oracle is: a translation of cases into programs for one library."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from shapefuzz.engine.case import Case, Input
 from shapefuzz.engine.dtypes import ALL, DType
@@ -22,12 +22,14 @@ class Oracle:
     name: ClassVar[str]
     runtime_files: ClassVar[tuple[str, ...]]
     keys: ClassVar[Mapping[str, str]] = {}  # the options of its SPEC, with their defaults
+    choices: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # for the keys that have a fixed few
     ops: ClassVar[tuple[str, ...]] = tuple(documented_ops())
     dtypes: ClassVar[tuple[DType, ...]] = ALL
     families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "grad", "invalid")
     numerics: ClassVar[Numerics] = DEFAULT
     eager: ClassVar[bool] = False  # runs node by node, so every node can be checked for free
-    warm_up_seconds: ClassVar[float] = 2  # what the first case in a process may take on top
+    compile_seconds: ClassVar[float] = 0  # allowed for each binding, on top of the timeout
+    pack: ClassVar[int] = 1  # cases that `translate` can put into one program
     batch: ClassVar[int] = 200  # cases that a job takes at a time
 
     def __init__(self, options: Mapping[str, str], python: str) -> None:
@@ -47,6 +49,26 @@ class Oracle:
     def start(self) -> str:
         """The call that readies the library in a new worker."""
         return "start()"
+
+    @property
+    def imports_user_code(self) -> bool:
+        """Whether the options name a module to import, which a stored file may not do."""
+        return False
+
+    def having(self, **options: str) -> Self:
+        return type(self)(self.options | options, self.python)
+
+    def plainer(self) -> dict[str, "Oracle"]:
+        """The same library with less switched on, under words that follow "With"."""
+        return {}
+
+    def lacks(self, case: Case, values: Values) -> str | None:
+        """What the case needs that this oracle does not declare."""
+        families = ["grad"] * bool(case.gradients) + ["invalid"] * bool(case.invalid)
+        missing = [f"the {name} family" for name in families if name not in self.families]
+        missing += [f"the op {node.op}" for node in case.nodes if node.op not in self.ops]
+        missing += [f"the dtype {x.dtype}" for x in values.values() if x.dtype not in self.dtypes]
+        return next(iter(missing), None)
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         """Raises Unsupported for a case that cannot be translated. `values` has one per binding."""

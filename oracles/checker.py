@@ -1,8 +1,8 @@
 """Runs cases on an oracle within limits of time and memory, and gives a verdict for each."""
 
 from collections import deque
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, Self
 
@@ -18,6 +18,9 @@ from shapefuzz.oracles.verdict import Verdict
 
 SMALL_CASE_MEMORY = 2**30  # a small case that needs more than this is a `memory` finding
 SLOWEST_BYTES_PER_SECOND = 2**28  # a huge case gets time for its tensors at this rate
+MOST_LEAKED = 2**29  # bytes, beyond which a worker is replaced
+# How a runtime reports that the library's own shape inference contradicts its result.
+_MISINFERRED = "AssertionError: inferred shape: "
 
 
 def allowance(oracle: Oracle, trials: Sequence[Trial], limits: Limits) -> tuple[float, int]:
@@ -27,7 +30,23 @@ def allowance(oracle: Oracle, trials: Sequence[Trial], limits: Limits) -> tuple[
     tensors = (x for trial in trials for known in trial.values for x in known.values())
     traffic = min(sum(map(size_of, tensors)), 2**35) if trials[0].huge else 0
     seconds = limits.timeout * len(trials) + traffic / SLOWEST_BYTES_PER_SECOND
+    seconds += oracle.compile_seconds * len(trials[0].values)
     return seconds, min(memory, limits.memory)
+
+
+def _packs(trials: Sequence[Trial], size: int) -> list[list[Trial]]:
+    """Groups that can share a program, which runs once per binding, with or without gradients."""
+    if size == 1:
+        return [[trial] for trial in trials]
+    kinds: dict[object, list[Trial]] = {}
+    for trial in trials:
+        kinds.setdefault((len(trial.values), bool(trial.case.gradients)), []).append(trial)
+    counts = ((alike, -(-len(alike) // size)) for alike in kinds.values())
+    return [alike[i::count] for alike, count in counts for i in range(count)]
+
+
+def _reads(group: Sequence[Trial]) -> list[Any]:
+    return [run for turn in zip(*(trial.reads() for trial in group)) for run in turn]
 
 
 class Lab:
@@ -76,6 +95,15 @@ class Checker:
         """Makes the next case run in a worker that has run nothing."""
         self._worker.stop()
 
+    @contextmanager
+    def variant(self, oracle: Oracle) -> Iterator["Checker"]:
+        """A checker for the same library and interpreter under other options."""
+        other = Checker(oracle, self._nursery, self.limits)
+        try:
+            yield other
+        finally:
+            other.refresh()
+
     def prepare(self, case: Case) -> Trial | Verdict:
         try:
             trial = Trial(self.oracle, case)
@@ -96,37 +124,56 @@ class Checker:
         return self.judge([self.prepare(case) for case in cases], timeout=timeout)
 
     def judge(
-        self, prepared: Sequence[Trial | Verdict], *, timeout: float | None = None
+        self, prepared: Sequence[Trial | Verdict], *, timeout: float | None = None, pack: int = 1
     ) -> list[Verdict]:
+        """Up to `pack` small cases share a program. Only a failure that happens alone counts."""
+        limits = replace(self.limits, timeout=timeout) if timeout else self.limits
         trials = [trial for trial in prepared if isinstance(trial, Trial)]
         verdicts: dict[Trial, Verdict] = {}
-        self._run([[trial] for trial in trials if not trial.huge], verdicts, timeout)
+        groups = _packs([trial for trial in trials if not trial.huge], pack)
+        while groups:
+            groups = self._run(groups, verdicts, limits)
         for trial in (trial for trial in trials if trial.huge):
             with sole_use_of_memory() if trial.footprint >= HUGE_BYTES else nullcontext():
-                self._run([[trial]], verdicts, timeout)
+                self._run([[trial]], verdicts, limits)
         return [verdicts[item] if isinstance(item, Trial) else item for item in prepared]
 
     def _run(
-        self, groups: list[list[Trial]], verdicts: dict[Trial, Verdict], timeout: float | None
-    ) -> None:
-        """Runs each group as one program, with a new worker after each that dies."""
-        limits = replace(self.limits, timeout=timeout) if timeout else self.limits
-        waiting = deque((group, self._translate(group)) for group in groups)
+        self, groups: list[list[Trial]], verdicts: dict[Trial, Verdict], limits: Limits
+    ) -> list[list[Trial]]:
+        """Runs each group as one program, and returns the smaller groups that must run next."""
+        waiting, again = deque((group, self._translate(group)) for group in groups), []
         while waiting:
             if not self._worker.alive:
                 self._worker = Worker(self._nursery, self.oracle.start())
             worker = self._worker
-            requests = [
-                (p.text, p.data, [run for t in group for run in t.reads()], group[0].huge)
-                for group, p in waiting
-            ]
+            requests = [(p.text, p.data, _reads(group), group[0].huge) for group, p in waiting]
             worker.submit((self.limits.memory, requests))
             while waiting and worker.alive:
-                [trial], program = waiting.popleft()
-                answer = worker.answer(*allowance(self.oracle, [trial], limits))
-                verdicts[trial] = self._verdict(trial, program, answer)
-            if worker.alive and worker.resident() - worker.resident_at_start > HUGE_BYTES:
+                group, program = waiting.popleft()
+                answer = worker.answer(*allowance(self.oracle, group, limits))
+                again += self._settle(group, program, answer, verdicts)
+            if worker.alive and worker.resident() - worker.resident_at_start > MOST_LEAKED:
                 worker.stop()  # or a slow leak would be blamed on whichever case came last
+        return again
+
+    def _settle(
+        self, group: list[Trial], program: Program, answer: Any, verdicts: dict[Trial, Verdict]
+    ) -> list[list[Trial]]:
+        error = answer.message if isinstance(answer, Death) else answer[1]
+        if error and self.oracle.spoils_worker(error):
+            self._worker.stop()
+        if len(group) == 1:
+            [trial], verdict = group, self._verdict(group[0], program, answer)
+            if trial in verdicts and not verdict.failed:
+                verdict = Verdict("skipped", "it fails only when compiled with other cases")
+            verdicts[trial] = verdict
+            return []
+        if error:
+            parts = min(len(group), 3)
+            return [group[i::parts] for i in range(parts)]
+        verdicts |= {t: t.judge(answer[0][i :: len(group)]) for i, t in enumerate(group)}
+        return [[trial] for trial in group if verdicts[trial].failed]
 
     def _translate(self, group: list[Trial]) -> Program:
         program = Program(standalone=False)
@@ -146,8 +193,8 @@ class Checker:
         if error is None:
             return trial.judge(runs)
         oracle, node = self.oracle, program.node_at(line)
-        if oracle.spoils_worker(error):
-            self._worker.stop()
+        if error.startswith(_MISINFERRED):
+            return Verdict("shape", error.removeprefix(_MISINFERRED), None, len(runs))
         if reason := oracle.limitation(error):
             return Verdict("unsupported", reason)
         if oracle.is_out_of_memory(error):

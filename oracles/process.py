@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,7 +18,6 @@ from shapefuzz.oracles import worker
 START_SECONDS = 300  # importing a library and opening a device are outside any case's timeout
 WATCH_SECONDS = 0.02
 ENVIRONMENT = {
-    "ORT_DISABLE_TELEMETRY": "1",
     "THP_MEM_ALLOC_ENABLE": "1",  # huge pages make torch's large outputs several times quicker
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
@@ -51,19 +51,22 @@ class Nursery:
     def __init__(self, python: str, runtime: str) -> None:
         self._control, theirs = socket.socketpair()
         self._requests = Connection(os.dup(self._control.fileno()))
+        # Inductor's cache grows with every case, and what it holds could hide a fix or a bug.
+        self._scratch = tempfile.mkdtemp(prefix="shapefuzz-")
+        forced = {"ORT_DISABLE_TELEMETRY": "1", "TORCHINDUCTOR_CACHE_DIR": self._scratch}
         with theirs, _new_log() as log:
             try:
                 self._process = subprocess.Popen(
-                    [python, worker.__file__, str(theirs.fileno())],
+                    [python, worker.__file__, str(theirs.fileno()), self._scratch],
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
-                    env=ENVIRONMENT | dict(os.environ) | {"ORT_DISABLE_TELEMETRY": "1"},
+                    env=ENVIRONMENT | dict(os.environ) | forced,
                 )
             except OSError as error:
-                self._control.close()
+                self._disconnect()
                 raise Unavailable(f"cannot start {python}: {error.strerror}") from None
             theirs.close()
             try:
@@ -96,8 +99,12 @@ class Nursery:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.communicate()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         self._requests.close()
         self._control.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
 
 class Worker:

@@ -1,14 +1,22 @@
 """The Python text that an oracle makes of a case. A worker runs it, and so does repro.py.
 
-The text defines `run()`, which yields `(inputs, results)` once for each binding of each case.
-Nothing that a user wrote reaches it except as a number.
+The text defines `run()`, which yields `(inputs, results)` for each case under its first binding,
+then for each under its second, and so on. Nothing that a user wrote reaches it except as a number.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from shapefuzz.engine.case import Case, Node
 from shapefuzz.engine.dims import Shape
-from shapefuzz.engine.dtypes import BOOL, DType
+from shapefuzz.engine.dtypes import BOOL, FLOAT32, DType
+from shapefuzz.engine.infer import infer
+from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.ops.base import Composite
+from shapefuzz.engine.ops.tracer import Tracer
+from shapefuzz.engine.transform import expansion
+
+LONGEST_SPELLED = 64  # elements of a cycled input; a longer one is built from its cycle
 
 
 class Program:
@@ -52,9 +60,34 @@ class Operand:
         return len(self.shape)
 
 
+def core_steps(
+    case: Case, variables: Mapping[str, str]
+) -> Iterator[tuple[Node, str, list[Operand], str]]:
+    """Each node to translate, its variable, its operands and the case's node that it is part of."""
+    operands = {name: Operand(variables.get(name, ""), *t) for name, t in infer(case).items()}
+    tracer = Tracer(variables)
+
+    def steps(node: Node, owner: str) -> Iterator[tuple[Node, str, list[Operand], str]]:
+        op, args = DEFINITIONS[node.op], [operands[name] for name in node.args]
+        variable = variables.get(node.name, node.name)  # any other name is the tracer's own
+        if node.name not in variables:
+            operands[node.name] = Operand(variable, *op.result_type(args, node.attrs))
+        if isinstance(op, Composite):
+            for part in expansion(node, operands, tracer):
+                yield from steps(part, owner)
+        else:
+            yield node, variable, args, owner
+
+    return (step for node in case.nodes for step in steps(node, node.name))
+
+
 def literal(dtype: DType, value: Any) -> str:
     value = dtype.store(value)
-    return repr(bool(value) if dtype is BOOL else dtype.shortest(value))
+    short = dtype.shortest(value)
+    # Libraries read a 16-bit literal through float32, and so round it twice.
+    if dtype.is_float and dtype.size == 2 and dtype.nearest(FLOAT32.nearest(short)) != value:
+        short = value
+    return repr(bool(value) if dtype is BOOL else short)
 
 
 def nested(items: Sequence[str], shape: Sequence[int]) -> str:

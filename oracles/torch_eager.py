@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import ClassVar
 
 from shapefuzz.engine.case import Case, Input
 from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16
@@ -10,11 +11,12 @@ from shapefuzz.oracles import footprint
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.program import Program, listed
 from shapefuzz.oracles.torch_constraints import INDEX_RANGES, why_torch_may_accept
-from shapefuzz.oracles.torch_program import TorchWriter, is_baked
+from shapefuzz.oracles.torch_program import TorchWriter, hand_over, is_baked
 
+ERF_BY_POLYNOMIAL = "takes a float32 polynomial from 1, so its error is absolute"
 _ROUNDED_SUM = "rounds the sum of exponentials, and then its logarithm, to the 16-bit type"
 CPU_ALLOWANCES = (
-    Allowance(("erf",), HALF, 1, 5e-7, "a polynomial for 1 - erf, accurate to float32 near 1"),
+    Allowance(("erf",), HALF, 1, 6e-7, ERF_BY_POLYNOMIAL),
     Allowance(("log_softmax",), (FLOAT16,), 2, 2**-11, _ROUNDED_SUM),
     Allowance(("log_softmax",), (BFLOAT16,), 2, 2**-8, _ROUNDED_SUM),
 )
@@ -22,7 +24,7 @@ CPU_ALLOWANCES = (
 
 class Torch(Oracle):
     name = "torch"
-    runtime_files = ("arrays", "for_torch")
+    runtime_files: ClassVar[tuple[str, ...]] = ("arrays", "for_torch")
     keys = {"device": "cpu"}
     numerics = Numerics(rounds_every_op=True, overrides=CPU_ALLOWANCES)
     eager = True
@@ -51,7 +53,7 @@ class Torch(Oracle):
         for binding in case.bindings:
             writer.make_inputs(binding)
             program.add(f"    [{listed(writer.returned)}] = program({writer.arguments})")
-            writer.hand_over()
+            hand_over([writer])
 
     def fed(self, case: Case) -> list[Input]:
         return [x for x in case.inputs if not is_baked(x)]

@@ -57,9 +57,8 @@ def _full(*, shape: Sizes, value: float, dtype: DType) -> str:
 
 
 def scalar(dtype: DType, value: float) -> str:
-    """torch refuses a scalar beyond the dtype's range, even one that would round into it."""
-    stored = dtype.store(value)
-    return repr(stored) if abs(stored) == dtype.max and dtype.is_float else literal(dtype, value)
+    """In full, since torch may use a Python float without first rounding it to the dtype."""
+    return repr(dtype.store(value)) if dtype.is_float else literal(dtype, value)
 
 
 def _clamp(x: Operand, **limits: float | None) -> str:

@@ -1,23 +1,26 @@
 """Writes the parts of a torch program: the function, its inputs and its gradients."""
 
+from collections.abc import Sequence
 from math import prod
 
 from shapefuzz.engine.case import DENSE, Binding, Case, Input, Node
-from shapefuzz.engine.infer import infer
-from shapefuzz.engine.ops import DEFINITIONS
-from shapefuzz.engine.ops.base import Composite
-from shapefuzz.engine.ops.tracer import Tracer
 from shapefuzz.engine.tensor import Periodic
-from shapefuzz.engine.transform import expansion, plain_names
-from shapefuzz.oracles.program import Operand, Program, listed, literal, nested
+from shapefuzz.engine.transform import plain_names
+from shapefuzz.oracles.program import (
+    LONGEST_SPELLED,
+    Operand,
+    Program,
+    core_steps,
+    listed,
+    literal,
+    nested,
+)
 from shapefuzz.oracles.torch_ops import DEVICE, EXPRESSIONS, WITH_GRADIENTS, scalar
-
-LARGEST_BAKED = 64
 
 
 def is_baked(x: Input) -> bool:
     """Whether `x` is written into the function, where a compiler sees it as a constant."""
-    return x.constant and x.layout == DENSE and prod(x.sizes({})) <= LARGEST_BAKED
+    return x.constant and x.layout == DENSE and prod(x.sizes({})) <= LONGEST_SPELLED
 
 
 class TorchWriter:
@@ -35,29 +38,22 @@ class TorchWriter:
 
     def define(self) -> None:
         case, add = self.case, self.program.add
-        operands = {name: Operand(self.names.get(name, ""), *t) for name, t in infer(case).items()}
         add(f"def {self.function}({self.arguments}):")
         for x in filter(is_baked, case.inputs):
             add(f"    {self.names[x.name]} = {self._tensor(x, {}, as_literal=True)}")
-        tracer = Tracer(self.names)
-        for node in case.nodes:
-            self._write(node, node.name, operands, tracer)
-        add(f"    return [{listed(self.returned)}]")
+        for node, variable, args, owner in core_steps(case, self.names):
+            text = self.expression(node, args).replace(DEVICE, self._on_device)
+            add(f"    {variable} = {text}", owner)
+        add(f"    return [{listed(self.returned_as())}]")
         add()
         add()
 
-    def _write(self, node: Node, owner: str, operands: dict[str, Operand], tracer: Tracer) -> None:
-        op, args = DEFINITIONS[node.op], [operands[name] for name in node.args]
-        variable = self.names.get(node.name, node.name)  # other names are the tracer's own
-        if node.name != owner:
-            operands[node.name] = Operand(variable, *op.result_type(args, node.attrs))
-        if isinstance(op, Composite):
-            for part in expansion(node, operands, tracer):
-                self._write(part, owner, operands, tracer)
-            return
-        expression = (WITH_GRADIENTS if self.case.gradients else EXPRESSIONS)[node.op]
-        text = expression(*args, **node.attrs).replace(DEVICE, self._on_device)
-        self.program.add(f"    {variable} = {text}", owner)
+    def expression(self, node: Node, args: list[Operand]) -> str:
+        table = WITH_GRADIENTS if self.case.gradients else EXPRESSIONS
+        return table[node.op](*args, **node.attrs)
+
+    def returned_as(self) -> list[str]:
+        return self.returned
 
     def make_inputs(self, binding: Binding) -> None:
         wrt = self.case.gradients.wrt if self.case.gradients else ()
@@ -83,7 +79,7 @@ class TorchWriter:
             made = f"from_bytes({self.program.attach(dtype, values)}, torch.{dtype}, {sizes})"
             return f"{made}.to({self.device!r})" if on_device else made
 
-        if count <= max(len(cycle), LARGEST_BAKED):
+        if count <= max(len(cycle), LONGEST_SPELLED):
             text = dense(Periodic(count, cycle, x.fill.markers).all(), stored, self._on_device)
         else:
             marks = [f"({i}, {scalar(dtype, value)})" for i, value in x.fill.markers if i < count]
@@ -94,14 +90,22 @@ class TorchWriter:
             text = f"laid_out({text}, strides={x.layout.strides(stored)}{offset})"
         return text if stored == shape else f"{text}.expand({shape})"
 
-    def hand_over(self, *, retain_graph: bool = False) -> None:
-        """Yields the inputs and results, once the function's values are in their variables."""
-        results = [self.names[name] for name in self.case.outputs]
-        if wanted := self.case.gradients:
-            y = self.names[wanted.of]
-            seed = self.names[wanted.cotangent] if wanted.cotangent else f"torch.ones_like({y})"
-            wrt = listed(self.names[name] for name in wanted.wrt)
-            retained = ", retain_graph=True" * retain_graph
-            self.program.add(f"    gradients = torch.autograd.grad({y}, [{wrt}], {seed}{retained})")
-            results.append("*gradients")
-        self.program.add(f"    yield [{self.arguments}], [{listed(results)}]")
+
+def hand_over(writers: Sequence[TorchWriter]) -> None:
+    """Yields each case's inputs and results, once the functions' values are in their variables."""
+    add = writers[0].program.add
+    targets, seeds, sources, lines = [], [], [], []
+    for writer in writers:
+        names, wanted = writer.names, writer.case.gradients
+        results = [names[name] for name in writer.case.outputs]
+        if wanted:
+            targets.append(y := names[wanted.of])
+            seeds.append(names[wanted.cotangent] if wanted.cotangent else f"torch.ones_like({y})")
+            sources += [names[name] for name in wanted.wrt]
+            results += [f"grad_{names[name]}" for name in wanted.wrt]
+        lines.append(f"    yield [{writer.arguments}], [{listed(results)}]")
+    if targets:
+        arguments = listed(f"[{listed(items)}]" for items in (targets, sources, seeds))
+        add(f"    [{listed(f'grad_{x}' for x in sources)}] = torch.autograd.grad({arguments})")
+    for line in lines:
+        add(line)

@@ -14,7 +14,7 @@ from shapefuzz.engine.numerics import Allowance
 from shapefuzz.engine.ops.minibatch import Draws
 from shapefuzz.engine.probes import probes
 from shapefuzz.engine.tensor import Tensor, unravel
-from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.base import Oracle, Unsupported
 from shapefuzz.oracles.footprint import size_of
 from shapefuzz.oracles.verdict import Difference, Verdict
 
@@ -50,6 +50,8 @@ class Trial:
         self.case = case = case.exposed() if oracle.eager else case
         self._numerics = oracle.numerics
         self.values = [evaluate(case, binding, oracle.numerics) for binding in case.bindings]
+        if missing := oracle.lacks(case, self.values[0]):
+            raise Unsupported(missing)
         oracle.admit(case, self.values)
         if case.bindings[0]:
             self._check_the_law()

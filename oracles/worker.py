@@ -1,11 +1,12 @@
 """Runs programs beside a library, in any Python from 3.6, with the standard library alone.
 
-Three kinds of process share one process group:
+There are three kinds of process:
 
 - the nursery imports the library once, runs nothing on it, and forks workers on request, so that
   a fresh worker costs milliseconds;
 - a worker runs batches of programs, and answers after each, so that a crash costs one case;
-- the watchdog kills the group once standard input closes, which happens however the owner dies.
+- the watchdog kills the others and removes their scratch folder once standard input closes, which
+  happens however the owner dies.
 """
 
 import array
@@ -14,11 +15,13 @@ import linecache
 import os
 import pickle
 import resource
+import shutil
 import signal
 import socket
 import sys
 import traceback
 import warnings
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -101,11 +104,20 @@ def fork_worker(control: socket.socket, runtime: Any) -> int:
     return pid
 
 
-def main(descriptor: int) -> None:
+def watch(scratch: str) -> None:
+    group = os.getpgid(0)
+    os.setpgid(0, 0)
+    os.read(0, 1)
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def main(descriptor: int, scratch: str) -> None:
     if os.fork() == 0:
         os.close(descriptor)
-        os.read(0, 1)
-        os.killpg(0, signal.SIGKILL)
+        watch(scratch)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     control = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, descriptor)
     requests = Connection(descriptor)
@@ -126,4 +138,4 @@ def main(descriptor: int) -> None:
 if __name__ == "__main__":
     # This file's neighbours must not shadow the modules that a library imports.
     sys.path[:] = [path for path in sys.path if path != os.path.dirname(os.path.realpath(__file__))]
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), sys.argv[2])

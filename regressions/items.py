@@ -11,7 +11,7 @@ from shapefuzz.engine.listing import as_text
 from shapefuzz.oracles.checker import Lab
 from shapefuzz.oracles.limits import Limits, parse_seconds, parse_size
 from shapefuzz.oracles.process import Unavailable
-from shapefuzz.oracles.spec import oracle_from
+from shapefuzz.oracles.spec import oracle_from, stored_oracle
 from shapefuzz.regressions.finding import Stored, read
 from shapefuzz.regressions.replay import replay
 from shapefuzz.regressions.signature import symptom
@@ -48,12 +48,16 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         python = self.config.getoption("shapefuzz_python")
+        is_chosen = self.config.getoption("shapefuzz_oracle")
         try:
-            checker = _lab(self.config).checker(oracle_from(self.name, python))
+            oracle = (
+                oracle_from(self.name, python) if is_chosen else stored_oracle(self.name, python)
+            )
+            checker = _lab(self.config).checker(oracle)
         except ValueError as error:
             pytest.fail(str(error), pytrace=False)
         except Unavailable as reason:
-            if python or self.config.getoption("shapefuzz_oracle"):
+            if python or is_chosen:
                 pytest.fail(printable(f"{self.name} cannot run: {reason}"), pytrace=False)
             pytest.skip(printable(f"{self.name} cannot run: {reason}"))
         verdict = replay(checker, self.stored.case, self.finding)

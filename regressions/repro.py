@@ -19,6 +19,7 @@ from shapefuzz.oracles.trial import Expectation, Trial
 from shapefuzz.regressions.finding import Finding
 
 WIDTH = 100
+START_SECONDS = 5  # a worker readies its library outside the timeout, and a reproducer inside it
 
 
 def _comment(text: str) -> list[str]:
@@ -102,13 +103,15 @@ def _wrapped(line: str) -> str:
 
 
 @cache
-def _top_level(source: str) -> tuple[dict[str, str], dict[str, str], list[str]]:
+def _top_level(source: str) -> tuple[list[tuple[str, str]], dict[str, str], list[str]]:
     """The imports and the functions of a runtime file by name, and its other statements."""
-    imports: dict[str, str] = {}
+    imports: list[tuple[str, str]] = []
     functions, others = {}, []
     for node in ast.parse(source).body:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            imports |= {alias.asname or alias.name: ast.unparse(node) for alias in node.names}
+            imports += [
+                ((a.asname or a.name).partition(".")[0], ast.unparse(node)) for a in node.names
+            ]
         elif isinstance(node, ast.FunctionDef):
             functions[node.name] = str(ast.get_source_segment(source, node))
         elif isinstance(node, ast.Assign):
@@ -122,19 +125,19 @@ def _names_in(code: str) -> set[str]:
 
 def _support(sources: Sequence[str], code: str) -> tuple[list[str], list[str]]:
     """The import lines and the helper functions that `code` needs."""
-    imports: dict[str, str] = {}
+    imports: list[tuple[str, str]] = []
     functions: dict[str, str] = {}
     settings: list[str] = []
     for source in sources:
         parts = _top_level(source)
-        imports |= parts[0]
+        imports += parts[0]
         functions |= parts[1]
         settings += parts[2]
     used, pending = set[str](), _names_in("\n".join([code, *settings]))
     while pending:
         used.add(name := pending.pop())
         pending |= _names_in(functions.get(name, "")) - used
-    needed = {line.replace("TYPE_CHECKING, ", "") for name, line in imports.items() if name in used}
+    needed = {line.replace("TYPE_CHECKING, ", "") for name, line in imports if name in used}
     lines = sorted(needed, key=lambda line: (line.startswith("from"), line))
     standard = [line for line in lines if line.split()[1] in sys.stdlib_module_names]
     guarded = [f"    {line}" for line in lines if line not in standard]
@@ -162,7 +165,7 @@ def reproducer(
     # Any failure may come back as a crash, but a second process gets in a debugger's way.
     if kind in ("crash", "timeout", "memory"):
         seconds, memory = allowance(oracle, [trial], limits or Limits())
-        entry = f"watched(main, seconds={seconds + oracle.warm_up_seconds:g}, memory={memory})"
+        entry = f"watched(main, seconds={seconds + START_SECONDS:g}, memory={memory})"
     ending = f'if __name__ == "__main__":\n    {entry}\n    print("PASS")\n'
     parts = (Path(__file__).parent / "repro_parts.py").read_text(encoding="utf-8")
     preamble, helpers = _support([*oracle.runtime, parts], "\n".join([program, main, ending]))

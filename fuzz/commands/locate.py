@@ -8,7 +8,7 @@ from pathlib import Path
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.fuzz.generator.tokens import TOKEN, case_from_token
 from shapefuzz.oracles.base import Oracle
-from shapefuzz.oracles.spec import oracles_from
+from shapefuzz.oracles.spec import oracles_from, stored_oracle
 from shapefuzz.regressions import store
 from shapefuzz.regressions.finding import Stored, read
 
@@ -22,8 +22,9 @@ class Located:
 
     def oracles(self, specs: Sequence[str], python: str | None) -> list[Oracle]:
         """Those asked for, or else the one on which it was found, or else torch."""
-        finding = self.stored.finding
-        return oracles_from(specs or [finding.facts.oracle if finding else "torch"], python)
+        if self.stored.finding and not specs:
+            return [stored_oracle(self.stored.finding.facts.oracle, python)]
+        return oracles_from(specs or ["torch"], python)
 
 
 def locate(case: str, out: Path, regressions: Path) -> Located:

@@ -5,10 +5,15 @@ import inspect
 from shapefuzz.engine.listing import as_dot, as_text
 from shapefuzz.engine.ops import documented_ops
 from shapefuzz.fuzz.commands.locate import Located
+from shapefuzz.fuzz.commands.status import Stop, require_onnx
+from shapefuzz.oracles.base import Unsupported
+from shapefuzz.oracles.onnx_runtime import serialised
 from shapefuzz.regressions.repro import reproducer
 
+FORMATS = ("text", "json", "dot", "python", "onnx")
 
-def rendered(found: Located, form: str, spec: str | None) -> str:
+
+def rendered(found: Located, form: str, spec: str | None) -> str | bytes:
     case, finding = found.stored.case, found.stored.finding
     if form == "json":
         return found.stored.text()
@@ -17,6 +22,12 @@ def rendered(found: Located, form: str, spec: str | None) -> str:
     if form == "python":
         [oracle] = found.oracles([spec] if spec else [], None)
         return reproducer(oracle, case, finding)
+    if form == "onnx":
+        require_onnx()
+        try:
+            return serialised(case)
+        except (Unsupported, ValueError) as reason:
+            raise Stop(f"{found.name} has no ONNX model: {reason}") from None
     return as_text(case)
 
 

@@ -1,6 +1,7 @@
 """Exit statuses, and the error that carries one."""
 
 from enum import IntEnum
+from importlib.util import find_spec
 
 
 class Status(IntEnum):
@@ -16,3 +17,8 @@ class Stop(Exception):
     def __init__(self, message: str, status: Status = Status.USAGE) -> None:
         super().__init__(message)
         self.status = status
+
+
+def require_onnx() -> None:
+    if find_spec("onnx") is None:
+        raise Stop("this needs the onnx package, which is in the extra `onnxruntime`")

@@ -85,9 +85,9 @@ class HugeBuilder(Builder):
         elif is_large and node.op not in _FREE:
             if node.op not in _ONE_PASS.split() or not all(map(_streams, [*large, result])):
                 raise Redraw
-        elif (
-            written >= 2**26 and not all(map(_streams, large)) and node.op not in footprint.VIEWS
-        ) or (large and not is_large and not (op.moves_data or node.op == "shape_of")):
+        elif large and not is_large and not (op.moves_data or node.op == "shape_of"):
+            raise Redraw
+        if written >= 2**26 and node.op not in footprint.VIEWS and not all(map(_streams, large)):
             raise Redraw
         evaluator.settle()
         evaluator.will_probe(result)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from shapefuzz.engine.case import Case, Layout, Node
 from shapefuzz.engine.dims import Range
-from shapefuzz.engine.evaluate import evaluate
 from shapefuzz.engine.infer import infer, valid_nodes
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.ops.base import Composite
@@ -69,14 +68,12 @@ def isolate_a_node(case: Case, runs: Runs) -> Iterator[Case]:
 
 
 def open_composites(case: Case, runs: Runs) -> Iterator[Case]:
-    """Each part of a composite op by itself, so that a bug is named after the op that has it."""
+    """A composite op as its parts, so that a bug is named after the op that has it."""
     for place, node in enumerate(valid_nodes(case)):
         if isinstance(DEFINITIONS[node.op], Composite):
             types = infer(case)
             parts = expansion(node, types, Tracer(types))
-            opened = replace(case, nodes=(*case.nodes[:place], *parts, *case.nodes[place + 1 :]))
-            values = [evaluate(replace(opened, gradients=None), b) for b in case.bindings]
-            yield from (_alone(opened, values, part) for part in parts)
+            yield replace(case, nodes=(*case.nodes[:place], *parts, *case.nodes[place + 1 :]))
 
 
 def drop_outputs(case: Case, runs: Runs) -> Iterator[Case]:
@@ -132,7 +129,8 @@ def swap_ops(case: Case, runs: Runs) -> Iterator[Case]:
         if node.name in used and node.op != "copy":
             yield from (_computed_by(op, case, runs, node) for op in ("copy", "neg"))
         for ops in (ops for ops in OP_CLASSES if node.op in ops):
-            for op in ops[: ops.index(node.op)][:3]:
+            simpler = ops[: ops.index(node.op)]
+            for op in dict.fromkeys(simpler[:3] + simpler[-1:]):
                 yield with_node(case, replace(node, op=op))
 
 

@@ -7,6 +7,8 @@ from typing import Any
 from shapefuzz.engine import dtypes
 from shapefuzz.engine.case import Case, Input
 from shapefuzz.engine.dtypes import DType
+from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.ops.base import Composite
 from shapefuzz.engine.tensor import Tensor
 
 _SIMPLEST_FIRST = "float32 int64 float64 int32 float16 bfloat16 uint8 int8 int16 bool"
@@ -16,7 +18,7 @@ OP_CLASSES = [
     names.split()
     for names in (
         "copy neg abs relu floor ceil exp sqrt log sin cos tanh sigmoid erf logical_not",
-        "add sub mul maximum minimum div floor_divide remainder pow logical_and logical_or",
+        "add sub mul maximum minimum div remainder floor_divide pow logical_and logical_or",
         "equal less less_equal",
         "sum max min mean prod",
         "argmax argmin",
@@ -60,6 +62,7 @@ def simplicity(case: Case, runs: Sequence[Mapping[str, Tensor]]) -> tuple[float,
     axes = [value for key, value in attributes if key in ("axis", "axes", "perm") and value]
     return (
         bool(case.gradients),
+        sum(isinstance(DEFINITIONS[node.op], Composite) for node in case.nodes),
         len(case.nodes),
         len(case.bindings),
         len(case.dims),

@@ -33,3 +33,11 @@ def repeated(cycle: Any, count: int) -> Any:
             if remap(address, tile, access, flags, file.fileno(), 0) != address:
                 raise MemoryError(f"mmap failed with errno {ctypes.get_errno()}")
     return array
+
+
+def cycled_array(cycle: Any, shape: Any, markers: Any = ()) -> Any:
+    """An array whose elements repeat `cycle`, except for the (index, value) `markers`."""
+    array = repeated(cycle, int(np.prod(shape, dtype=np.int64)))
+    for index, value in markers:
+        array[index] = value
+    return array.reshape(shape)

@@ -1,0 +1,22 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: fuzz test lint
+
+fuzz: .venv/installed
+	$(BIN)/shapefuzz run --oracle torch --oracle onnxruntime --exit-zero $(ARGS)
+
+test: .venv/installed
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[onnxruntime,dev]"
+	touch $@

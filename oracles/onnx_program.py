@@ -1,0 +1,101 @@
+"""The one translation to ONNX: writes the function `model()`, and the arrays to feed it."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from shapefuzz.engine.case import Binding, Case, Input, Sizes
+from shapefuzz.engine.dims import Dim
+from shapefuzz.engine.dtypes import DType
+from shapefuzz.engine.infer import infer
+from shapefuzz.engine.tensor import Periodic
+from shapefuzz.engine.transform import plain_names
+from shapefuzz.oracles.onnx_ops import NODES
+from shapefuzz.oracles.program import LONGEST_SPELLED, Program, core_steps, listed, literal, nested
+
+
+class OnnxWriter:
+    def __init__(self, case: Case, program: Program) -> None:
+        self.case, self.program, self.names = case, program, plain_names(case)
+        self.fed = [x for x in case.inputs if not x.constant]
+        self._nodes: list[tuple[str, list[str], list[str], str]] = []
+        self._constants: dict[str, str] = {}
+
+    def add(self, op: str, *inputs: object, outputs: int = 1, **attributes: object) -> str:
+        names = [f"s{len(self._nodes)}" + "_" * i for i in range(outputs)]
+        settings = "".join(f", {key}={value}" for key, value in attributes.items())
+        self._nodes.append((op, list(map(str, inputs)), names, settings))
+        return names[0]
+
+    def constant(self, dtype: DType, values: Sequence[Any], shape: Sizes | None = None) -> str:
+        name = f"c{len(self._constants)}"
+        self._constants[name] = self._dense(
+            dtype, values, (len(values),) if shape is None else shape
+        )
+        return name
+
+    def _dense(self, dtype: DType, values: Sequence[Any], shape: Sizes) -> str:
+        if not values:
+            return f'np.empty({shape}, "{dtype}")'
+        if self.program.standalone:
+            return f'np.array({nested([literal(dtype, v) for v in values], shape)}, "{dtype}")'
+        data = self.program.attach(dtype, values)
+        return f'np.frombuffer(bytearray({data}), "{dtype}").reshape({shape})'
+
+    def _array(self, x: Input, binding: Binding) -> str:
+        """ONNX has no strides, so of a layout only the broadcast matters."""
+        shape, cycle = x.sizes(binding), x.fill.cycle()
+        stored = x.layout.stored(shape)
+        count = prod(stored)
+        if count <= max(len(cycle), LONGEST_SPELLED):
+            text = self._dense(x.dtype, Periodic(count, cycle, x.fill.markers).all(), stored)
+        else:
+            marks = [f"({i}, {literal(x.dtype, v)})" for i, v in x.fill.markers if i < count]
+            options = f", markers=[{listed(marks)}]" * bool(marks)
+            text = f"cycled_array({self._dense(x.dtype, cycle, (len(cycle),))}, {stored}{options})"
+        return text if stored == shape else f"np.broadcast_to({text}, {shape})"
+
+    def _dim(self, dim: Dim) -> object:
+        if isinstance(dim, int):
+            return dim
+        name = str(dim.name)
+        return None if name.startswith("_") else f'"n{list(self.case.dims).index(name)}"'
+
+    def define(self) -> None:
+        case, names, add = self.case, self.names, self.program.add
+        self._constants = {names[x.name]: self._array(x, {}) for x in case.inputs if x.constant}
+        for node, variable, args, _ in core_steps(case, names):
+            NODES[node.op](self, *args, **node.attrs)
+            self._nodes[-1][2][0] = variable
+        add("def model():")
+        add("    nodes = [")
+        for op, inputs, outputs, settings in self._nodes:
+            add(f'        node("{op}", [{_quoted(inputs)}], {_quoted(outputs)}{settings}),')
+        add("    ]")
+        fed = (
+            f'"{names[x.name]}": ("{x.dtype}", [{listed(map(self._dim, x.shape))}])'
+            for x in self.fed
+        )
+        add(f"    inputs = {{{listed(fed)}}}")
+        # The outputs' sizes are left for the library to infer.
+        types = infer(case)
+        returned = [(names[name], types[name]) for name in case.outputs]
+        results = (
+            f'"{name}": ("{dtype}", {[None] * len(shape)})' for name, (dtype, shape) in returned
+        )
+        add(f"    outputs = {{{listed(results)}}}")
+        constants = (f'"{name}": {array}' for name, array in self._constants.items())
+        add(f"    constants = {{{listed(constants)}}}")
+        add("    return make_model(nodes, inputs, outputs, constants)")
+        add()
+        add()
+
+    def make_inputs(self, binding: Binding) -> list[str]:
+        """The variables that now hold the arrays to feed."""
+        for x in self.fed:
+            self.program.add(f"    {self.names[x.name]} = {self._array(x, binding)}")
+        return [self.names[x.name] for x in self.fed]
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return listed(f'"{name}"' for name in names)

@@ -1,0 +1,43 @@
+"""Runs models on ONNX Runtime."""
+
+import os
+import platform
+from typing import Any
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read on import
+
+import onnxruntime
+
+
+def start(provider: str) -> "dict[str, Any]":
+    available = onnxruntime.get_available_providers()
+    if provider not in available:
+        raise RuntimeError(f"there is no {provider}, only {', '.join(available)}")
+    onnxruntime.set_default_logger_severity(4)
+    library = "onnxruntime " + onnxruntime.__version__
+    return {"library": library, "python": platform.python_version(), "device": provider}
+
+
+def load(model: Any, provider: str, optimiser: str) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, optimiser)
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = False  # it rounds a huge tensor up to a power of two
+    options.log_severity_level = 4
+    data = model.SerializeToString()
+    session = onnxruntime.InferenceSession(data, options, [provider], enable_fallback=False)
+    if provider not in session.get_providers():
+        raise RuntimeError(f"the session fell back from {provider}")
+    return session
+
+
+def infer(session: Any, feed: Any) -> Any:
+    """The outputs, after checking the shapes that the session inferred against theirs."""
+    results = session.run(None, feed)
+    named = {d: n for x in session.get_inputs() for d, n in zip(x.shape, feed[x.name].shape)}
+    for output, result in zip(session.get_outputs(), results):
+        claims = [named.get(dim) if isinstance(dim, str) else dim for dim in output.shape]
+        if any(claim not in (None, size) for claim, size in zip(claims, result.shape)):
+            claim = f"{output.name} was inferred as {output.shape}"
+            raise AssertionError(f"inferred shape: {claim}, and came out as {list(result.shape)}")
+    return results
