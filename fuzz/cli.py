@@ -2,7 +2,6 @@
 
 import sys
 import traceback
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,45 +18,21 @@ from shapefuzz.fuzz.commands.locate import locate
 from shapefuzz.fuzz.commands.status import Status, Stop
 from shapefuzz.fuzz.generator.families import FAMILIES
 from shapefuzz.fuzz.generator.profile import MOST_OPS
+from shapefuzz.fuzz.options import (
+    limit_options,
+    many,
+    oracle_option,
+    oracles_option,
+    out_option,
+    place_options,
+    python_option,
+)
 from shapefuzz.oracles.base import Unsupported
-from shapefuzz.oracles.limits import Limits, parse_seconds, parse_size
+from shapefuzz.oracles.limits import Limits, parse_seconds
 from shapefuzz.oracles.process import Unavailable
-from shapefuzz.oracles.spec import ORACLES, SpecError
+from shapefuzz.oracles.spec import SpecError
 from shapefuzz.regressions.store import StorageError
 from shapefuzz.regressions.text import printable
-
-Command = Callable[..., Any]
-
-
-def _many(flag: str, name: str, text: str, metavar: str = "NAME") -> Callable[[Command], Command]:
-    return click.option(flag, name, multiple=True, metavar=metavar, help=f"{text} Repeatable.")
-
-
-def _folder(flag: str, default: str, text: str) -> Callable[[Command], Command]:
-    kind = click.Path(file_okay=False, path_type=Path)
-    return click.option(
-        flag, type=kind, default=default, show_default=True, metavar="DIR", help=text
-    )
-
-
-_oracles = _many("--oracle", "specs", f"NAME[,key=value]..., of {', '.join(ORACLES)}.", "SPEC")
-_oracle = click.option(
-    "--oracle", "spec", metavar="SPEC", help="By default the finding's, or torch."
-)
-_python = click.option("--python", metavar="PATH", help="The interpreter that has the library.")
-_out = _folder("--out", ".shapefuzz", "Where reports and findings are kept.")
-_regressions = _folder("--regressions", "regressions/cases", "Where regressions are kept.")
-
-
-def _places(command: Command) -> Command:
-    return _out(_regressions(command))
-
-
-def _limits(command: Command) -> Command:
-    memory = "Shared by all jobs. By default 8GiB, or half of the machine's if that is less."
-    command = click.option("--memory", type=parse_size, metavar="SIZE", help=memory)(command)
-    timeout = "For one small case. By default 10s."
-    return click.option("--timeout", type=parse_seconds, metavar="TIME", help=timeout)(command)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -70,12 +45,12 @@ def cli() -> None:
 
 
 @cli.command()
-@_oracles
-@_python
-@_many("--family", "families", f"Of {', '.join(FAMILIES)}. By default all.")
-@_many("--op", "ops", "Use only this op.")
-@_many("--exclude-op", "excluded_ops", "Leave this op out.")
-@_many("--dtype", "dtypes", "Use only this dtype for data.")
+@oracles_option
+@python_option
+@many("--family", "families", f"Of {', '.join(FAMILIES)}. By default all.")
+@many("--op", "ops", "Use only this op.")
+@many("--exclude-op", "excluded_ops", "Leave this op out.")
+@many("--dtype", "dtypes", "Use only this dtype for data.")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="By default a new one.")
 @click.option("--cases", type=click.IntRange(1), metavar="N", help="Stop after this many cases.")
 @click.option("--time", "seconds", type=parse_seconds, metavar="TIME", help="By default 60s.")
@@ -85,8 +60,8 @@ def cli() -> None:
 @click.option(
     "--max-ops", type=click.IntRange(1, MOST_OPS), default=5, metavar="N", help="Per case."
 )
-@_limits
-@_places
+@limit_options
+@place_options
 @click.option("--exit-zero", is_flag=True, help="Exit 0 even if there are new findings.")
 def run(**options: Any) -> int:
     """Fuzz, minimise what fails, and write a report."""
@@ -95,10 +70,10 @@ def run(**options: Any) -> int:
 
 @cli.command()
 @click.argument("case")
-@_oracles
-@_python
-@_limits
-@_places
+@oracles_option
+@python_option
+@limit_options
+@place_options
 @click.option("--bisect", is_flag=True, help="Exit as `git bisect run` expects.")
 def replay(case: str, specs: list[str], python: str | None, bisect: bool, **rest: Any) -> int:
     """Run a case again, and exit 1 if it fails."""
@@ -110,8 +85,8 @@ def replay(case: str, specs: list[str], python: str | None, bisect: bool, **rest
 @cli.command()
 @click.argument("case")
 @click.option("--format", "form", type=click.Choice(showing.FORMATS), default="text")
-@_oracle
-@_places
+@oracle_option
+@place_options
 def show(case: str, form: str, spec: str | None, out: Path, regressions: Path) -> None:
     """Print a case. The onnx format is binary, so send it to a file."""
     if form == "onnx" and sys.stdout.isatty():
@@ -121,10 +96,10 @@ def show(case: str, form: str, spec: str | None, out: Path, regressions: Path) -
 
 @cli.command()
 @click.argument("case")
-@_oracle
-@_python
-@_limits
-@_places
+@oracle_option
+@python_option
+@limit_options
+@place_options
 def minimise(case: str, spec: str | None, python: str | None, **rest: Any) -> int:
     """Shrink a failing case, and save it as a finding."""
     found = locate(case, rest["out"], rest["regressions"])
@@ -140,7 +115,7 @@ cli.add_command(
 
 @cli.command()
 @click.argument("cases", metavar="CASE...", nargs=-1, required=True)
-@_places
+@place_options
 @click.option("--known", is_flag=True, help="The bug is not fixed yet, so expect it to fail.")
 @click.option("--link", metavar="URL", help="Where the bug is reported.")
 @click.option("--note", metavar="TEXT", help="What the bug is.")
@@ -151,8 +126,8 @@ def promote(cases: list[str], out: Path, regressions: Path, **notes: Any) -> Non
 
 @cli.command("import")
 @click.argument("model", metavar="MODEL.onnx", type=click.Path(path_type=Path))
-@_many("--dim", "dims", "The size of a symbolic dim.", "NAME=SIZE")
-@_out
+@many("--dim", "dims", "The size of a symbolic dim.", "NAME=SIZE")
+@out_option
 def import_(model: Path, dims: list[str], out: Path) -> None:
     """Turn an ONNX model into a case, and print the path of its file."""
     click.echo(printable(str(importing.import_file(model, dims, out))))

@@ -1,17 +1,15 @@
 """Turns a failure into a finding: runs it again, minimises it and says what else is known."""
 
-import platform
 import time
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
-from shapefuzz import __version__
 from shapefuzz.engine.case import Case
-from shapefuzz.engine.errors import CaseError
-from shapefuzz.engine.transform import specialise
+from shapefuzz.fuzz.attribution import remarks_on, responsible_pass
 from shapefuzz.fuzz.minimiser.search import Enough, minimise
 from shapefuzz.oracles.checker import Checker
 from shapefuzz.oracles.verdict import Verdict
+from shapefuzz.regressions.environment import environment
 from shapefuzz.regressions.finding import Facts, Finding
 from shapefuzz.regressions.replay import run_alone
 from shapefuzz.regressions.signature import Signature, signature, symptom
@@ -30,8 +28,10 @@ class Failure:
     seed: str | None = None
 
 
-def signature_of(checker: Checker, case: Case, verdict: Verdict) -> Signature:
-    return signature(checker.oracle, case, verdict.kind, verdict.message, verdict.node)
+def signature_of(
+    checker: Checker, case: Case, verdict: Verdict, culprit: str | None = None
+) -> Signature:
+    return signature(checker.oracle, case, verdict.kind, verdict.message, verdict.node, culprit)
 
 
 def _alike(a: Verdict, b: Verdict) -> bool:
@@ -96,32 +96,6 @@ def _needed(checker: Checker, failure: Failure, earlier: Sequence[Case]) -> tupl
     return tuple(kept)
 
 
-def _remarks(checker: Checker, case: Case, others: Sequence[Checker]) -> list[str]:
-    remarks = []
-    if case.dims and not checker.oracle.eager:
-        try:
-            static = checker.check([specialise(case, binding) for binding in case.bindings])
-            passes = all(verdict.kind == "agree" for verdict in static)
-            remarks.append(f"With static shapes it {'passes' if passes else 'does not pass'}.")
-        except CaseError:
-            pass
-    for setting, oracle in checker.oracle.plainer().items():
-        with checker.variant(oracle) as plainer:
-            [verdict] = plainer.check([case])
-        if verdict.judged:
-            remarks.append(f"With {setting} it {'still fails' if verdict.failed else 'passes'}.")
-    verdicts = {other.oracle.title: run_alone(other, case) for other in others}
-    right = [label for label, verdict in verdicts.items() if verdict.kind == "agree"]
-    wrong = [label for label, verdict in verdicts.items() if verdict.failed]
-    if right:
-        odd = "" if wrong else f", so {checker.oracle.title} is the odd one out"
-        remarks.append(f"The engine's answer is also that of {', '.join(right)}{odd}.")
-    if wrong:
-        doubt = "" if right else " No oracle agrees with the engine, so suspect the engine too."
-        remarks.append(f"It also fails on {', '.join(wrong)}.{doubt}")
-    return remarks
-
-
 def triage(
     checker: Checker,
     failure: Failure,
@@ -165,18 +139,21 @@ def triage(
         return None
     else:
         remarks.append(f"It failed once ({verdict.kind}), and not in {len(again)} fresh workers.")
-    key = signature_of(checker, case, verdict)
+    culprit = responsible_pass(checker, case) if repeats and not varies else None
+    key = signature_of(checker, case, verdict, culprit)
     if key in known:
         return key
+    remarks += [f"It passes without the optimiser's pass {culprit}."] * bool(culprit)
     facts = Facts(
         id=key.new_id(),
         oracle=checker.oracle.label,
         kind="nondeterministic" if varies and verdict.kind == "value" else verdict.kind,
         message=verdict.message,
         node=verdict.node,
+        optimiser_pass=culprit,
         seed=failure.seed,
         differences=verdict.differences,
-        remarks=(*remarks, *_remarks(checker, case, others)),
-        environment=checker.facts | {"machine": platform.machine(), "shapefuzz": __version__},
+        remarks=(*remarks, *remarks_on(checker, case, others)),
+        environment=environment(checker),
     )
     return Finding(case, facts, after)

@@ -58,8 +58,12 @@ class Oracle:
     def having(self, **options: str) -> Self:
         return type(self)(self.options | options, self.python)
 
-    def plainer(self) -> dict[str, "Oracle"]:
-        """The same library with less switched on, under words that follow "With"."""
+    def stages(self) -> dict[str, "Oracle"]:
+        """The same library with less switched on, least first, under words that follow "With"."""
+        return {}
+
+    def passes(self) -> dict[str, "Oracle"]:
+        """The same library less one of its optimiser's passes, under the name of that pass."""
         return {}
 
     def lacks(self, case: Case, values: Values) -> str | None:

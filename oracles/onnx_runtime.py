@@ -16,15 +16,25 @@ from shapefuzz.oracles.program import Program, listed
 from shapefuzz.oracles.trial import Trial
 
 _LEVELS = {
-    "all": "ORT_ENABLE_ALL",
-    "extended": "ORT_ENABLE_EXTENDED",
-    "basic": "ORT_ENABLE_BASIC",
     "off": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "all": "ORT_ENABLE_ALL",
 }
-_RATIONAL = "a rational approximation"
+# Those that can match the documented ops. A release ignores a name that it does not have. Passes
+# that mostly clear the way for others come last, so that the one that rewrites wrongly is named.
+_PASSES = """ExpandElimination FuseReluClip DivMulFusion NoopElimination NotWhereFusion Pad_Fusion
+    GemmSumFusion GemmTransposeFusion GemmActivationFusion MatMulAddFusion MatMulScaleFusion
+    MatmulTransposeFusion MatMulActivationFusion ReshapeFusion GatherToSliceFusion
+    GatherSliceToSplitFusion SliceConcatToSpaceToDepthFusion BiasGeluFusion BiasSoftmaxFusion
+    FastGeluFusion QuickGeluFusion SwiGluFusion GeluFusionL1 GeluFusionL2 LayerNormFusionL1
+    LayerNormFusionL2 SimplifiedLayerNormFusion NchwcTransformer PreShapeNodeElimination
+    UnsqueezeElimination EliminateSlice CastChainElimination TransposeOptimizer CastElimination
+    CommonSubexpressionElimination ConstantSharing EliminateIdentity ConstantFolding"""
+_RATIONAL = "a rational approximation, whose numerator can underflow"
 _ABSOLUTE = "an approximation whose error is absolute"
 _ALLOWANCES = (
-    Allowance(("tanh",), FULL, 10, 0, _RATIONAL),
+    *(Allowance(("tanh",), (t,), 10, 256 * t.tiny, _RATIONAL) for t in FULL),
     Allowance(("sigmoid",), (FLOAT32,), 4, 2.4e-7, _ABSOLUTE),
     Allowance(("sigmoid",), (FLOAT16,), 1, 2.4e-7, _ABSOLUTE),
     Allowance(("sigmoid", "sin", "cos"), (FLOAT64,), 4, 1e-15, _ABSOLUTE),
@@ -33,6 +43,7 @@ _LIMITATIONS = {
     r"Could not find an implementation for (\w+)": "there is no {} kernel for the dtype",
     r"\(op_type:(\w+)[^)]*\): \w+ typestr: \w+, has unsupported": "ONNX has no {} for the dtype",
     r"onnx's checker rejects the model: .*?op_type:(\w+)": "onnx's checker rejects this {}",
+    r"(\w+) data type is not supported with (\w+)": "there is no {1} kernel for the dtype",
     r"NOT_IMPLEMENTED.*running (\w+) node": "the {} kernel says that it is not implemented",
 }
 
@@ -40,7 +51,7 @@ _LIMITATIONS = {
 class OnnxRuntime(Oracle):
     name = "onnxruntime"
     runtime_files = ("arrays", "for_onnx", "for_onnxruntime")
-    keys = {"provider": "CPUExecutionProvider", "optimiser": "all"}
+    keys = {"provider": "CPUExecutionProvider", "optimiser": "all", "without": ""}
     choices = {"optimiser": tuple(_LEVELS)}
     ops = tuple(op for op in documented_ops() if op != "random_bernoulli")
     dtypes = tuple(dtype for dtype in ALL if dtype is not BFLOAT16)  # NumPy cannot feed it
@@ -50,9 +61,15 @@ class OnnxRuntime(Oracle):
     def start(self) -> str:
         return f"start({self.options['provider']!r})"
 
-    def plainer(self) -> dict[str, Oracle]:
-        is_off = self.options["optimiser"] == "off"
-        return {} if is_off else {"the optimiser off": self.having(optimiser="off")}
+    def stages(self) -> dict[str, Oracle]:
+        lower = list(_LEVELS)[: list(_LEVELS).index(self.options["optimiser"])]
+        words = ("the optimiser off", "basic optimisation", "extended optimisation")
+        return {setting: self.having(optimiser=level) for setting, level in zip(words, lower)}
+
+    def passes(self) -> dict[str, Oracle]:
+        others = self.options["without"]
+        names = () if self.options["optimiser"] == "off" else _PASSES.split()
+        return {name: self.having(without=f"{others}:{name}".lstrip(":")) for name in names}
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         for node in case.nodes:
@@ -68,7 +85,8 @@ class OnnxRuntime(Oracle):
         writer.define()
         provider, level = self.options["provider"], _LEVELS[self.options["optimiser"]]
         program.add("def run():")
-        program.add(f'    session = load(model(), "{provider}", "{level}")')
+        without = self.options["without"] and f", without={self.options['without'].split(':')}"
+        program.add(f'    session = load(model(), "{provider}", "{level}"{without})')
         for binding in case.bindings:
             arrays = writer.make_inputs(binding)
             feed = listed(f'"{name}": {name}' for name in arrays)

@@ -73,10 +73,11 @@ class TorchCompile(Traced):
     def start(self) -> str:
         return f"start_compiler({self.device!r}, {self.options['backend']!r})"
 
-    def plainer(self) -> dict[str, Oracle]:
-        if self.options["backend"] in ("eager", "aot_eager"):
-            return {}
-        return {"tracing but no code generation (aot_eager)": self.having(backend="aot_eager")}
+    def stages(self) -> dict[str, Oracle]:
+        order = ["eager", "aot_eager", self.options["backend"]]
+        earlier = order[: order.index(self.options["backend"])]
+        words = ("dynamo's tracing alone (eager)", "no code generation (aot_eager)")
+        return {setting: self.having(backend=name) for setting, name in zip(words, earlier)}
 
     def footprint(self, case: Case, values: Values) -> int:
         # A compiler is free to copy what eager torch returns as a view.

@@ -25,6 +25,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     kind: str
     message: str = ""
     node: str | None = None
+    optimiser_pass: str | None = None
     seed: str | None = None
     differences: tuple[Difference, ...] = ()
     remarks: tuple[str, ...] = ()
@@ -46,7 +47,9 @@ class Finding:
 
     def signature(self) -> Signature:
         facts = self.facts
-        return signature(self.oracle(), self.case, facts.kind, facts.message, facts.node)
+        return signature(
+            self.oracle(), self.case, facts.kind, facts.message, facts.node, facts.optimiser_pass
+        )
 
     def succeeding(self, old: "Finding") -> "Finding":
         """This finding under the id and notes of an older one of the same bug."""

@@ -48,8 +48,8 @@ class Signature(NamedTuple):
     def new_id(self) -> str:
         parts = [self.oracle, *self.symptom, *self.ops, *self.traits]
         digest = blake2b("\0".join(parts).encode(errors="replace"), digest_size=4).hexdigest()
-        library = re.sub(r"\W+", "-", self.oracle.partition(",")[0])
-        return "-".join([library, *self.ops[-1:], digest])
+        words = "-".join([self.oracle.partition(",")[0], *self.ops[-1:]])
+        return f"{re.sub(r'[^A-Za-z0-9_]+', '-', words)[:100]}-{digest}"
 
 
 def _dtype_family(dtypes: list[DType]) -> str:
@@ -57,8 +57,18 @@ def _dtype_family(dtypes: list[DType]) -> str:
     return "half" if 2 in sizes else "float" if sizes else "integer"
 
 
-def signature(oracle: Oracle, case: Case, kind: str, message: str, node: str | None) -> Signature:
+def signature(
+    oracle: Oracle,
+    case: Case,
+    kind: str,
+    message: str,
+    node: str | None,
+    optimiser_pass: str | None = None,
+) -> Signature:
     """`node` is the first value that went wrong, if that is known."""
+    if optimiser_pass:
+        # One wrong rewrite shows as a wrong value, a wrong shape or any later op's refusal.
+        return Signature(oracle.label, Symptom("pass", ""), (optimiser_pass,), ())
     how = symptom(kind, message)
     culprit = [n for n in case.nodes if n.name == node and oracle.eager]
     nodes = culprit or case.nodes

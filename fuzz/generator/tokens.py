@@ -14,6 +14,9 @@ from shapefuzz.fuzz.generator.profile import MOST_OPS, Profile
 GENERATOR_VERSION = 1
 TOKEN = re.compile(r"g(\d{1,6})-([a-z]+)-([0-9a-f]{1,16})(?:-([0-9a-f]{1,40}))?")
 _EVERYTHING = Profile()
+_OP_BITS = _EVERYTHING.ops[
+    ::-1
+]  # oracles mostly lack the last ops, and low bits keep a token short
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,15 @@ def numbered(seed: int, index: int) -> int:
 def _packed(profile: Profile) -> int:
     """max_ops in the low byte, and above it one bit for each dtype and op that is left out."""
     absent = [x not in profile.dtypes for x in _EVERYTHING.dtypes]
-    absent += [op not in profile.ops for op in _EVERYTHING.ops]
+    absent += [op not in profile.ops for op in _OP_BITS]
     return profile.max_ops + sum(bit << place for place, bit in enumerate(absent, 8))
 
 
 def _unpacked(bits: int) -> Profile:
     dtypes = tuple(x for place, x in enumerate(_EVERYTHING.dtypes, 8) if not bits >> place & 1)
     first = 8 + len(_EVERYTHING.dtypes)
-    ops = tuple(op for place, op in enumerate(_EVERYTHING.ops, first) if not bits >> place & 1)
-    return Profile(ops, dtypes, bits & MOST_OPS)
+    ops = [op for place, op in enumerate(_OP_BITS, first) if not bits >> place & 1]
+    return Profile(tuple(reversed(ops)), dtypes, bits & MOST_OPS)
 
 
 def case_from_token(text: str) -> Case:

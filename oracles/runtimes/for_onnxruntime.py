@@ -18,14 +18,16 @@ def start(provider: str) -> "dict[str, Any]":
     return {"library": library, "python": platform.python_version(), "device": provider}
 
 
-def load(model: Any, provider: str, optimiser: str) -> Any:
+def load(model: Any, provider: str, optimiser: str, without: Any = ()) -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, optimiser)
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_cpu_mem_arena = False  # it rounds a huge tensor up to a power of two
     options.log_severity_level = 4
     data = model.SerializeToString()
-    session = onnxruntime.InferenceSession(data, options, [provider], enable_fallback=False)
+    session = onnxruntime.InferenceSession(
+        data, options, [provider], enable_fallback=False, disabled_optimizers=set(without)
+    )
     if provider not in session.get_providers():
         raise RuntimeError(f"the session fell back from {provider}")
     return session

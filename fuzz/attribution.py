@@ -1,0 +1,67 @@
+"""Narrows a failure down by running its case with parts of the library switched off."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from shapefuzz.engine.case import Case
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.transform import specialise
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.checker import Checker
+from shapefuzz.oracles.verdict import Verdict
+from shapefuzz.regressions.replay import run_alone
+
+
+def _on(checker: Checker, oracle: Oracle, case: Case) -> Verdict:
+    with checker.variant(oracle) as variant:
+        return variant.check([case])[0]
+
+
+def by_stage(checker: Checker, case: Case) -> Iterator[tuple[str, Verdict]]:
+    """The verdict at each of the library's stages, up to the first that fails."""
+    for setting, oracle in checker.oracle.stages().items():
+        if (verdict := _on(checker, oracle, case)).judged:
+            yield setting, verdict
+        if verdict.failed:
+            return
+
+
+def responsible_pass(checker: Checker, case: Case) -> str | None:
+    """The first pass without which the case is right, unless it fails with no passes at all."""
+    passes = checker.oracle.passes()
+    if not passes or any(v.failed for _, v in islice(by_stage(checker, case), 1)):
+        return None
+    return next((n for n, o in passes.items() if _on(checker, o, case).kind == "agree"), None)
+
+
+def _when_static(checker: Checker, case: Case) -> Iterator[str]:
+    if not case.dims or checker.oracle.eager:
+        return
+    try:
+        verdicts = checker.check([specialise(case, binding) for binding in case.bindings])
+    except CaseError:
+        return
+    if any(verdict.failed for verdict in verdicts):
+        yield "With static shapes it still fails."
+    elif all(verdict.judged for verdict in verdicts):
+        yield "With static shapes it passes."
+
+
+def _on_others(checker: Checker, case: Case, others: Sequence[Checker]) -> Iterator[str]:
+    verdicts = {other.oracle.title: run_alone(other, case) for other in others}
+    right = [title for title, verdict in verdicts.items() if verdict.kind == "agree"]
+    wrong = [title for title, verdict in verdicts.items() if verdict.failed]
+    if right:
+        odd = "" if wrong else f", so {checker.oracle.title} is the odd one out"
+        yield f"The engine's answer is also that of {', '.join(right)}{odd}."
+    if wrong:
+        doubt = "" if right else " No oracle agrees with the engine, so suspect the engine too."
+        yield f"It also fails on {', '.join(wrong)}.{doubt}"
+
+
+def remarks_on(checker: Checker, case: Case, others: Sequence[Checker]) -> list[str]:
+    stages = [
+        f"With {setting} it {'still fails' if verdict.failed else 'passes'}."
+        for setting, verdict in by_stage(checker, case)
+    ]
+    return [*_when_static(checker, case), *stages, *_on_others(checker, case, others)]
