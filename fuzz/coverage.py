@@ -9,6 +9,7 @@ from shapefuzz.engine.infer import infer, valid_nodes
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.ops.elementwise import Binary
 from shapefuzz.engine.tensor import Tensor
+from shapefuzz.oracles.footprint import RESHAPES, VIEWS, is_abstract
 
 CONDITIONS = {
     "single_input_concat": "a concat of one operand",
@@ -35,6 +36,8 @@ CONDITIONS = {
     "infinity": "an input with an infinity",
     "over_2_31": "an operand or result of more than 2^31 elements",
     "over_2_32": "an operand or result of more than 2^32 elements",
+    "writes_over_2_32": "a result of more than 2^32 elements that is not a view",
+    "shape_only": "a tensor of 2^40 to 2^63 elements, which has a shape and no data",
     "range": "a dim that is a range",
     "wildcard": "a dim that is the wildcard",
     "gradient": "a node that is differentiated through",
@@ -86,6 +89,7 @@ def _of_node(node: Node, values: Mapping[str, Tensor]) -> Iterator[str]:
         "vector_matmul": node.op == "matmul" and 1 in map(len, shapes),
         "over_2_31": max(counts) > 2**31,
         "over_2_32": max(counts) > 2**32,
+        "writes_over_2_32": counts[0] > 2**32 and node.op not in (*VIEWS, *RESHAPES),
     }
     return (name for name, holds in facts.items() if holds)
 
@@ -107,4 +111,6 @@ def conditions(case: Case, runs: Sequence[Mapping[str, Tensor]]) -> set[tuple[st
         found += [name for x in (node.name, *node.args) if types for name in _of_type(types[x])]
         found += ["gradient"] * (node.name in differentiated)
         met.update((node.op, name) for name in found)
+    if is_abstract(case, runs[0]):  # nothing was computed, so it says nothing of other conditions
+        return {(node.op, name) for node in case.nodes for name in ("any", "shape_only")}
     return met

@@ -9,6 +9,7 @@ from shapefuzz.engine.numerics import DEFAULT, Numerics
 from shapefuzz.engine.ops import documented_ops
 from shapefuzz.engine.tensor import Tensor
 from shapefuzz.oracles import runtimes
+from shapefuzz.oracles.footprint import is_abstract
 from shapefuzz.oracles.program import Program
 
 Values = Mapping[str, Tensor]
@@ -28,6 +29,7 @@ class Oracle:
     families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "grad", "invalid")
     numerics: ClassVar[Numerics] = DEFAULT
     eager: ClassVar[bool] = False  # runs node by node, so every node can be checked for free
+    has_meta_tensors: ClassVar[bool] = False  # which have a shape and no data
     compile_seconds: ClassVar[float] = 0  # allowed for each binding, on top of the timeout
     pack: ClassVar[int] = 1  # cases that `translate` can put into one program
     batch: ClassVar[int] = 200  # cases that a job takes at a time
@@ -72,6 +74,8 @@ class Oracle:
         missing = [f"the {name} family" for name in families if name not in self.families]
         missing += [f"the op {node.op}" for node in case.nodes if node.op not in self.ops]
         missing += [f"the dtype {x.dtype}" for x in values.values() if x.dtype not in self.dtypes]
+        if not self.has_meta_tensors and is_abstract(case, values):
+            missing.append("tensors that have a shape and no data")
         return next(iter(missing), None)
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:

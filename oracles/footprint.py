@@ -5,17 +5,26 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from math import prod
 from pathlib import Path
+from typing import Any
 
 from shapefuzz.engine.case import Case
 from shapefuzz.engine.tensor import Tensor
 
 VIEWS = ("slice", "transpose", "squeeze", "unsqueeze", "expand", "broadcast_with_dims")
-_RESHAPES = ("reshape", "flatten")
+RESHAPES = ("reshape", "flatten")
+ABSTRACT_COUNT = 2**40
 
 
 def size_of(tensor: Tensor) -> int:
     return tensor.elements.count * tensor.dtype.size
+
+
+def is_abstract(case: Case, types: Mapping[str, Any]) -> bool:
+    """Whether the case checks only shapes, of tensors too large for any machine to hold."""
+    sizes = ([dim for dim in x.shape if isinstance(dim, int)] for x in types.values())
+    return case.shapes_only and any(prod(shape) >= ABSTRACT_COUNT for shape in sizes)
 
 
 def with_views(case: Case, values: Mapping[str, Tensor]) -> int:
@@ -28,7 +37,7 @@ def with_views(case: Case, values: Mapping[str, Tensor]) -> int:
         from_strided = not strided.isdisjoint(node.args)
         if from_strided or (node.op in VIEWS and "squeeze" not in node.op):
             strided.add(node.name)
-        if node.op not in VIEWS and (from_strided or node.op not in _RESHAPES):
+        if node.op not in VIEWS and (from_strided or node.op not in RESHAPES):
             total += size_of(values[node.name])
         if node.op == "sort":
             total += 16 * values[node.name].elements.count  # for the indices

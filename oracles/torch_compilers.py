@@ -42,7 +42,7 @@ class TracedWriter(TorchWriter):
 
 class Traced(Torch):
     runtime_files = (*Torch.runtime_files, "for_torch_compilers")
-    eager = False
+    eager = has_meta_tensors = False
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         for node in case.nodes:

@@ -20,6 +20,11 @@ CPU_ALLOWANCES = (
     Allowance(("log_softmax",), (FLOAT16,), 2, 2**-11, _ROUNDED_SUM),
     Allowance(("log_softmax",), (BFLOAT16,), 2, 2**-8, _ROUNDED_SUM),
 )
+_LIMITATIONS = re.compile(
+    r"\"[\w ]+\" not implemented for '\w+'"
+    # Clean refusals of a result, or of a temporary of torch's own, that passes 2^63 bytes.
+    r"|Storage size calculation overflowed|numel: integer multiplication overflow"
+)
 
 
 class Torch(Oracle):
@@ -27,7 +32,7 @@ class Torch(Oracle):
     runtime_files: ClassVar[tuple[str, ...]] = ("arrays", "for_torch")
     keys = {"device": "cpu"}
     numerics = Numerics(rounds_every_op=True, overrides=CPU_ALLOWANCES)
-    eager = True
+    eager = has_meta_tensors = True
 
     @property
     def device(self) -> str:
@@ -37,6 +42,8 @@ class Torch(Oracle):
         return f"start({self.device!r})"
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
+        if footprint.is_abstract(case, values[0]):
+            _admit_on_meta(case)
         if not case.invalid:
             return
         if case.invalid in INDEX_RANGES and self.device != "cpu":
@@ -64,7 +71,7 @@ class Torch(Oracle):
         return footprint.with_views(case, values) + sum(map(footprint.size_of, inputs))
 
     def limitation(self, error: str) -> str | None:
-        found = re.search(r"\"[\w ]+\" not implemented for '\w+'", error)
+        found = _LIMITATIONS.search(error)
         return found[0] if found else None
 
     def is_out_of_memory(self, error: str) -> bool:
@@ -74,6 +81,14 @@ class Torch(Oracle):
     def spoils_worker(self, error: str) -> bool:
         # A CUDA error sticks to its context, and fails whatever runs there next.
         return self.device != "cpu" and self.limitation(error) is None and _is_device_error(error)
+
+
+def _admit_on_meta(case: Case) -> None:
+    for node in case.nodes:
+        if node.op == "broadcast_with_dims":
+            raise Unsupported("a meta tensor holds no sizes to broadcast to")
+        if node.op == "slice" and min(node.attrs["starts"] + node.attrs["ends"] + (0,)) < -(2**62):
+            raise Unsupported("torch warns that it truncates a slice's bound at -2^62")
 
 
 def _is_device_error(error: str) -> bool:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from math import prod
 
 from shapefuzz.engine.case import DENSE, Binding, Case, Input, Node
+from shapefuzz.engine.infer import infer
 from shapefuzz.engine.tensor import Periodic
 from shapefuzz.engine.transform import plain_names
+from shapefuzz.oracles.footprint import is_abstract
 from shapefuzz.oracles.program import (
     LONGEST_SPELLED,
     Operand,
@@ -27,6 +29,8 @@ class TorchWriter:
     """Writes one case into `program`. Cases that share a program have different suffixes."""
 
     def __init__(self, case: Case, program: Program, device: str, suffix: str = "") -> None:
+        if case.shapes_only and is_abstract(case, infer(case)):
+            device = "meta"
         self.case, self.program, self.device = case, program, device
         self.function = f"program{suffix}"
         self.names = {name: plain + suffix for name, plain in plain_names(case).items()}
@@ -79,7 +83,9 @@ class TorchWriter:
             made = f"from_bytes({self.program.attach(dtype, values)}, torch.{dtype}, {sizes})"
             return f"{made}.to({self.device!r})" if on_device else made
 
-        if count <= max(len(cycle), LONGEST_SPELLED):
+        if self.device == "meta":
+            text = dense([], stored, self._on_device)
+        elif count <= max(len(cycle), LONGEST_SPELLED):
             text = dense(Periodic(count, cycle, x.fill.markers).all(), stored, self._on_device)
         else:
             marks = [f"({i}, {scalar(dtype, value)})" for i, value in x.fill.markers if i < count]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import prod
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -14,8 +15,8 @@ from shapefuzz.engine.numerics import Allowance
 from shapefuzz.engine.ops.minibatch import Draws
 from shapefuzz.engine.probes import probes
 from shapefuzz.engine.tensor import Tensor, unravel
-from shapefuzz.oracles.base import Oracle, Unsupported
-from shapefuzz.oracles.footprint import size_of
+from shapefuzz.oracles.base import Oracle, Unsupported, Values
+from shapefuzz.oracles.footprint import is_abstract, size_of
 from shapefuzz.oracles.verdict import Difference, Verdict
 
 HUGE_BYTES = 2**28  # a case with a tensor this large is rationed, and may be skipped
@@ -43,6 +44,14 @@ def _expect(name: str, tensor: Tensor, *, is_input: bool, shapes_only: bool) -> 
     return Expectation(name, tensor, places, values, is_input)
 
 
+def _footprint(oracle: Oracle, case: Case, values: Values) -> int:
+    if is_abstract(case, values):
+        return 0
+    stored = (prod(x.layout.stored(values[x.name].shape)) * x.dtype.size for x in case.inputs)
+    page_tables = sum(stored) // 512  # all that an aliased input costs
+    return oracle.footprint(case, values) + page_tables
+
+
 class Trial:
     """Raises Unsupported if the oracle cannot take the case, and CaseError if the engine cannot."""
 
@@ -56,7 +65,7 @@ class Trial:
         if case.bindings[0]:
             self._check_the_law()
         self.huge = any(size_of(x) >= HUGE_BYTES for known in self.values for x in known.values())
-        self.footprint = max(oracle.footprint(case, known) for known in self.values)
+        self.footprint = max(_footprint(oracle, case, known) for known in self.values)
         inputs = [x.name for x in oracle.fed(case)]
         names = [] if case.invalid else inputs + list(case.results)
         self.expectations = [

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from math import prod
 
 from shapefuzz.engine.case import DENSE, Case, Fill, Layout, Node, Sizes
+from shapefuzz.engine.dims import MAX_ELEMENTS
 from shapefuzz.engine.dtypes import BOOL, DType
 from shapefuzz.engine.evaluate import Evaluator
 from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.ops.base import ShapedAtRunTime
 from shapefuzz.engine.ops.reduction import Reduction
 from shapefuzz.engine.probes import probes
 from shapefuzz.engine.tensor import Tensor
+from shapefuzz.engine.validate import validate
 from shapefuzz.fuzz.generator.builder import Builder, Extents, Redraw, Var, is_telling, most
 from shapefuzz.fuzz.generator.choices import Choices
 from shapefuzz.fuzz.generator.growth import carry_on
@@ -22,7 +25,7 @@ LARGE = 2**20  # elements
 # Other ways take from half a minute to hours, which would buy few cases a night.
 _ONE_PASS = """copy concat full tile flip pad embedding index_select where add sub mul maximum
     minimum clamp neg abs relu equal less less_equal logical_and logical_or logical_not cast"""
-_FREE = (*footprint.VIEWS, "reshape", "flatten")
+_FREE = (*footprint.VIEWS, *footprint.RESHAPES)
 SHORTEST_INNER_LOOP = 64
 MOST_READ = 5 * 2**31  # bytes
 MOST_WRITTEN = 5 * 2**30  # bytes, so that a case fits the default budget
@@ -95,6 +98,15 @@ class HugeBuilder(Builder):
             raise Redraw
 
 
+class ShapeBuilder(HugeBuilder):
+    """For tensors that no machine holds, on which any op is free, since only shapes are checked."""
+
+    def accept(self, node: Node, args: Sequence[Var], result: Tensor, evaluator: Evaluator) -> None:
+        reads_values = isinstance(DEFINITIONS[node.op], ShapedAtRunTime)
+        if reads_values or len(result.shape) > 6 or footprint.size_of(result) > MAX_ELEMENTS:
+            raise Redraw
+
+
 def _huge_shape(b: HugeBuilder, dtype: DType) -> Sizes:
     c = b.c
     limit = c.pick([2**32, 2**32, 2**32, 2**31])
@@ -103,6 +115,10 @@ def _huge_shape(b: HugeBuilder, dtype: DType) -> Sizes:
     count = limit + c.weighted({1: 4, c.between(2, 2**20): 5, 0: 2, -1: 2, limit // 16: 2})
     if not b.writes and c.chance(20):
         count = limit * c.between(5, 32) // 2
+    if isinstance(b, ShapeBuilder):
+        # 2^53 is where a size that passes through a double is first rounded.
+        limit = c.pick([2**44, 2**53, 2**53, 2**59, MAX_ELEMENTS // dtype.size])
+        count = limit + c.between(-2, 2) if limit <= 2**59 else limit - 1
     others = [c.pick([128, 1000, 4096, 65536, 2, 3]) for _ in range(c.pick([0, 1, 1, 2]))]
     longest = count // prod(others) if count < limit else -(-count // prod(others))
     return (longest, *others) if c.chance(70) else tuple(c.shuffled([longest, *others]))
@@ -137,7 +153,8 @@ def _source(b: HugeBuilder) -> Var:
 
 
 def huge(c: Choices, profile: Profile) -> Case:
-    b = HugeBuilder(c, profile)
+    shapes_only = c.chance(15)
+    b = (ShapeBuilder if shapes_only else HugeBuilder)(c, profile)
     x = _source(b)
     for _ in range(60):
         if len(b.nodes) >= b.wanted:
@@ -150,4 +167,7 @@ def huge(c: Choices, profile: Profile) -> Case:
             x = y
     if not b.nodes or max(prod(map(most, v.shape)) for v in b.vars) < LARGE:
         raise Redraw
-    return b.case()
+    case = b.case(shapes_only=shapes_only)
+    if shapes_only and not footprint.is_abstract(case, validate(case)[0]):
+        raise Redraw
+    return case

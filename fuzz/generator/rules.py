@@ -286,7 +286,8 @@ def _binary(b: Builder, op: str, x: Var) -> Var:
 
 def _exact_values(x: Var) -> list[Any]:
     elements = x.tensors[0].elements
-    return [v for v in elements[0 : min(elements.count, 7)] if isinstance(v, int | float)]
+    first = elements[0 : min(elements.count, 7)] if elements.cost < 2**16 else []
+    return [v for v in first if isinstance(v, int | float)]
 
 
 @rule("floor_divide remainder")
