@@ -1,6 +1,6 @@
 """Narrows a failure down by running its case with parts of the library switched off."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from shapefuzz.engine.case import Case
@@ -9,7 +9,6 @@ from shapefuzz.engine.transform import specialise
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.checker import Checker
 from shapefuzz.oracles.verdict import Verdict
-from shapefuzz.regressions.replay import run_alone
 
 
 def _on(checker: Checker, oracle: Oracle, case: Case) -> Verdict:
@@ -47,21 +46,20 @@ def _when_static(checker: Checker, case: Case) -> Iterator[str]:
         yield "With static shapes it passes."
 
 
-def _on_others(checker: Checker, case: Case, others: Sequence[Checker]) -> Iterator[str]:
-    verdicts = {other.oracle.title: run_alone(other, case) for other in others}
-    right = [title for title, verdict in verdicts.items() if verdict.kind == "agree"]
-    wrong = [title for title, verdict in verdicts.items() if verdict.failed]
+def _compared(title: str, verdicts: Mapping[str, Verdict]) -> Iterator[str]:
+    right = [other for other, verdict in verdicts.items() if verdict.kind == "agree"]
+    wrong = [other for other, verdict in verdicts.items() if verdict.failed]
     if right:
-        odd = "" if wrong else f", so {checker.oracle.title} is the odd one out"
+        odd = "" if wrong else f", so {title} is the odd one out"
         yield f"The engine's answer is also that of {', '.join(right)}{odd}."
     if wrong:
         doubt = "" if right else " No oracle agrees with the engine, so suspect the engine too."
         yield f"It also fails on {', '.join(wrong)}.{doubt}"
 
 
-def remarks_on(checker: Checker, case: Case, others: Sequence[Checker]) -> list[str]:
+def remarks_on(checker: Checker, case: Case, elsewhere: Mapping[str, Verdict]) -> list[str]:
     stages = [
         f"With {setting} it {'still fails' if verdict.failed else 'passes'}."
         for setting, verdict in by_stage(checker, case)
     ]
-    return [*_when_static(checker, case), *stages, *_on_others(checker, case, others)]
+    return [*_when_static(checker, case), *stages, *_compared(checker.oracle.title, elsewhere)]

@@ -144,6 +144,7 @@ def triage(
     if key in known:
         return key
     remarks += [f"It passes without the optimiser's pass {culprit}."] * bool(culprit)
+    elsewhere = {other.oracle.title: run_alone(other, case) for other in others}
     facts = Facts(
         id=key.new_id(),
         oracle=checker.oracle.label,
@@ -153,7 +154,10 @@ def triage(
         optimiser_pass=culprit,
         seed=failure.seed,
         differences=verdict.differences,
-        remarks=(*remarks, *remarks_on(checker, case, others)),
+        binding=verdict.binding,
+        wrong_at=verdict.wrong_at,
+        elsewhere={title: other.kind for title, other in elsewhere.items()},
+        remarks=(*remarks, *remarks_on(checker, case, elsewhere)),
         environment=environment(checker),
     )
     return Finding(case, facts, after)

@@ -21,6 +21,7 @@ from shapefuzz.oracles.verdict import Difference, Verdict
 
 HUGE_BYTES = 2**28  # a case with a tensor this large is rationed, and may be skipped
 MOST_DIFFERENCES = 16
+MOST_PLACES = 256
 MOST_DRAWS = 2**16
 
 Observation = tuple[str, Sizes, bytes]
@@ -138,4 +139,5 @@ def _compare(expected: Expectation, observed: Observation) -> Verdict | None:
     ]
     where, right, got = differences[0]
     share = f"{len(wrong)} of {len(actual)} {'probes' if expected.probes else 'elements'} wrong"
-    return failure("value", f"{where} is {got}, expected {right} ({share})", *differences)
+    verdict = failure("value", f"{where} is {got}, expected {right} ({share})", *differences)
+    return replace(verdict, wrong_at=tuple(i for i, _, _ in wrong[:MOST_PLACES]))

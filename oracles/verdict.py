@@ -31,6 +31,7 @@ class Verdict:
     node: str | None = None  # the first value that went wrong, where that is known
     binding: int = 0
     differences: tuple[Difference, ...] = ()
+    wrong_at: tuple[int, ...] = ()
     checksum: int = 0  # of a wrong result, to tell whether it changes from run to run
     checked: int = 0
     undecided: int = 0

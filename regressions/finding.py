@@ -28,6 +28,9 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     optimiser_pass: str | None = None
     seed: str | None = None
     differences: tuple[Difference, ...] = ()
+    binding: int = 0  # under which it went wrong
+    wrong_at: tuple[int, ...] = ()  # the first wrong elements of `node`, in row-major order
+    elsewhere: dict[str, str] = {}  # the verdicts of the run's other oracles
     remarks: tuple[str, ...] = ()
     environment: dict[str, str] = {}
     known: bool = False
