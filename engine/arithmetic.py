@@ -116,7 +116,8 @@ def floor_divide(r: Rounding, a: Value, b: Value) -> Value:
     if a == 0:
         return 0.0
     # The floor of the true quotient and the floor of a rounded one are both in use.
-    lo, hi, _ = bounds(r.approximate(*corners(operator.truediv, a, b)))
+    true = corners(operator.truediv, a, b)
+    lo, hi, _ = bounds(hull([enclose(*true), r.approximate(*true)]))
     if math.isinf(lo) or math.isinf(hi):
         return None
     return enclose(r.dtype.down(float(math.floor(lo))), r.dtype.up(float(math.floor(hi))))

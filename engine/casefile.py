@@ -40,12 +40,17 @@ def read_json(path: Path) -> Any:
             fields[key] = value
         return fields
 
+    def finite(text: str) -> float:
+        if math.isinf(number := float(text)):
+            raise CaseError(f'the number {text[:60]} is too large; write "inf" if that is meant')
+        return number
+
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise CaseError(f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB")
-        return json.loads(data, object_pairs_hook=without_repeats)
+        return json.loads(data, object_pairs_hook=without_repeats, parse_float=finite)
     except OSError as error:
         raise CaseError(f"cannot be read: {error.strerror}") from None
     except RecursionError:
@@ -128,6 +133,8 @@ def _number(value: Any) -> Any:
 def _element(dtype: DType, value: Any) -> Any:
     if not dtype.holds(number := _number(value)):
         raise CaseError(f"{dtype} cannot hold {quoted(value)}")
+    if type(number) is float and not dtype.is_float and abs(number) >= 2**53:
+        raise CaseError("write an integer this large without a point or exponent, which round it")
     return dtype.store(number)
 
 

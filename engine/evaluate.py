@@ -1,6 +1,7 @@
 """Works out what every value of a case must be, whole where that is cheap and else on demand."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from math import prod
 from typing import Any, cast
 
@@ -33,6 +34,7 @@ class Evaluator:
         self._planned: list[Whole] = []
         self._unchecked: list[tuple[Node, Sequence[Tensor], int]] = []  # and how much was planned
         self._depths: dict[Elements, int] = {}
+        self._makers: dict[Whole, tuple[Node, Sequence[Tensor]]] = {}  # to blame for planned work
 
     def _keep(self, elements: Elements, operands: Sequence[Tensor] = ()) -> Elements:
         if type(elements) is Whole or type(elements) is Draws:
@@ -119,12 +121,14 @@ class Evaluator:
     def run(self, nodes: Iterable[Node], values: dict[str, Tensor], rounded: Any = ()) -> None:
         """Adds each node to `values`. Those named in `rounded` are certain to round to nearest."""
         for node in nodes:
-            operands = [values[name] for name in node.args]
+            operands, start = [values[name] for name in node.args], len(self._planned)
             try:
                 values[node.name] = self.apply(node, operands, nearest=node.name in rounded)
             except CaseError:
                 with blaming(node, operands):
                     raise
+            for whole in self._planned[start:]:
+                self._makers[whole] = node, operands
 
     def settle(self) -> None:
         """Does the planned work, in order, with each constraint on values checked before use."""
@@ -132,13 +136,20 @@ class Evaluator:
         unchecked, self._unchecked = self._unchecked, []
         done = 0
         for node, operands, needed in unchecked:
-            for whole in planned[done:needed]:
-                whole.all()
+            self._compute(planned[done:needed])
             done = needed
             with blaming(node, operands):
                 DEFINITIONS[node.op].check(*operands, **node.attrs)
-        for whole in planned[done:]:
-            whole.all()
+        self._compute(planned[done:])
+
+    def _compute(self, planned: Sequence[Whole]) -> None:
+        for whole in planned:
+            maker = self._makers.pop(whole, None)
+            try:
+                whole.all()
+            except CaseError:
+                with blaming(*maker) if maker else nullcontext():
+                    raise
 
 
 def _is_small(elements: Elements) -> bool:

@@ -26,14 +26,22 @@ def validate(case: Case) -> list[dict[str, Tensor]]:
             if case.invalid:
                 check_broken(case, values)
             elif not case.shapes_only:
-                for tensor in (values[name] for name in case.results if not values[name].whole):
-                    for index in probes(tensor):
-                        tensor.elements[index]
+                for name in case.results:
+                    _check_answered(name, values[name])
         except CaseError as error:
             if binding:
                 error.args = (f"with {binding}: {error}",)
             raise
     return runs
+
+
+def _check_answered(name: str, result: Tensor) -> None:
+    try:
+        for index in () if result.whole else probes(result):
+            result.elements[index]
+    except CaseError as error:
+        error.args = (f"output {name!r}: {error}",)
+        raise
 
 
 def check_structure(case: Case) -> None:
@@ -90,9 +98,9 @@ def _check_names(case: Case) -> None:
 
 
 def _check_bindings(case: Case) -> None:
-    if not 1 <= len(case.bindings) <= MAX_BINDINGS:
-        raise CaseError(f"bindings: a case with dims needs from 1 to {MAX_BINDINGS}")
     dims = case.dims
+    if not 1 <= len(case.bindings) <= MAX_BINDINGS or (dims and not any(case.bindings)):
+        raise CaseError(f"bindings: a case with dims needs from 1 to {MAX_BINDINGS}")
     for i, binding in enumerate(case.bindings):
         if binding.keys() != dims.keys():
             raise CaseError(f"bindings[{i}]: must give a size to exactly these dims: {list(dims)}")

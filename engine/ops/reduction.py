@@ -15,10 +15,12 @@ from shapefuzz.engine.numerics import Rounding
 from shapefuzz.engine.ops.base import Attribute, Op, Result, define
 from shapefuzz.engine.ops.movement import AXES_IN_RANGE, AXIS_IN_RANGE, MATRIX, Axes
 from shapefuzz.engine.ops.tracer import Traced
-from shapefuzz.engine.tensor import Computed, Elements, Periodic, Strided, Tensor
+from shapefuzz.engine.tensor import Computed, Elements, Periodic, Strided, Tensor, Whole
 
 LONGEST_LISTED = 4096  # a longer run of elements is counted by census, where that is possible
 MOST_SPARSE = 16 * LONGEST_LISTED  # elements that a census may have to list after all
+MOST_DENSE = 2**20  # elements of an operand whose runs are listed if a census cannot answer
+EARLY = 4096  # how far into a run the first extreme is sought, when it is not a marker
 NOT_EMPTY = "No reduced axis has size 0."
 
 
@@ -65,24 +67,28 @@ class Reduction(Op):
         axes, r = self.reduced(len(x.shape), axis), result.rounding
         view, kept = to_the_back(x, axes), len(x.shape) - len(axes)
         length = prod(view.shape[kept:])
-        period = period_of(view)
-        if length > LONGEST_LISTED and period:
-
-            def counted(i: int) -> Value:
-                start = view.source_of(i * length)
-                run = Strided(view.base, view.shape[kept:], view.strides[kept:], start)
-                return self.reduce_counted(r, census(run), run)
-
-            elements = Computed(result.size, counted)
-            elements.cost = 50 + period * (1 + period * (len(axes) - 1))
-            elements.cost += view.base.variety() - period + self.listing_work(x.dtype, view, kept)
-            return elements
+        period, may_list = period_of(view), view.count <= MOST_DENSE
 
         def listed(i: int, source: Elements) -> Value:
             values = source[i * length : (i + 1) * length]
             return None if None in values else self.reduce(r, values)
 
-        return Computed(result.size, listed, view, reads=length)
+        def counted(i: int) -> Value:
+            start = view.source_of(i * length)
+            run = Strided(view.base, view.shape[kept:], view.strides[kept:], start)
+            try:
+                return self.reduce_counted(r, census(run), run)
+            except TooCostly:
+                if not may_list:
+                    raise
+                return listed(0, Whole(run))
+
+        if length <= LONGEST_LISTED or not period:
+            return Computed(result.size, listed, view, reads=length)
+        elements = Computed(result.size, counted)
+        elements.cost = 50 + period * (1 + period * (len(axes) - 1)) + length * may_list
+        elements.cost += view.base.variety() - period + self.listing_work(x.dtype, view, kept)
+        return elements
 
     def spread(self, y: Traced, x: Traced, axis: Axes) -> Traced:
         """`y`, which has the result's shape, repeated along the reduced axes."""
@@ -212,14 +218,21 @@ class Position(Reduction):
         return enclose(possible[0], possible[-1])
 
     def reduce_counted(self, r: Rounding, tallies: list[Tally], run: Strided) -> Value:
-        if not all(is_exact(t.value) and t.value == t.value for t in tallies):
-            raise TooCostly("over so long an axis, the elements must be exact numbers")
-        best = max(self.sign * tally.value for tally in tallies) * self.sign
-        places = [tally.marker_at for tally in tallies if tally.value == best]
+        if not all(is_exact(tally.value) for tally in tallies):
+            raise TooCostly("over so long an axis, the elements must be exactly known")
+        first = self.reduce(r, [tally.value for tally in tallies])
+        if first is None:
+            return None
+        best = tallies[first].value
+
+        def wins(value: Value) -> bool:
+            return bool(value == best or value != value)
+
+        places = [tally.marker_at for tally in tallies if wins(tally.value)]
         if None not in places:
             return min(place for place in places if place is not None)
-        for index in range(LONGEST_LISTED):
-            if run[index] == best:
+        for index in range(EARLY):
+            if wins(run[index]):
                 return index
         raise TooCostly("over so long an axis, the extreme must be a marker or come early")
 
