@@ -37,6 +37,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     note: str = ""
     link: str = ""
     releases: str = ""  # of the library, in which the bug was seen
+    bisection: tuple[str, ...] = ()  # sentences from `shapefuzz bisect`
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Finding:
 
     def succeeding(self, old: "Finding") -> "Finding":
         """This finding under the id and notes of an older one of the same bug."""
-        kept = {key: getattr(old.facts, key) for key in ("id", "known", "note", "link", "releases")}
+        keys = ("id", "known", "note", "link", "releases", "bisection")
+        kept = {key: getattr(old.facts, key) for key in keys}
         return replace(self, facts=msgspec.structs.replace(self.facts, **kept))
 
     def to_json(self) -> dict[str, Any]:

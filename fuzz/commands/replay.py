@@ -15,7 +15,8 @@ from shapefuzz.oracles.limits import Limits
 from shapefuzz.oracles.process import Unavailable
 from shapefuzz.oracles.verdict import Verdict
 from shapefuzz.regressions import store
-from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.environment import differences, environment
+from shapefuzz.regressions.finding import Facts, Finding
 from shapefuzz.regressions.replay import replay as run_again
 from shapefuzz.regressions.repro import reproducer
 from shapefuzz.regressions.signature import symptom
@@ -35,11 +36,30 @@ def _tried(lab: Lab, oracle: Oracle, found: Located) -> tuple[Checker, Verdict]:
     return checker, verdict
 
 
+def _say_what_differs(facts: Facts, checker: Checker, verdict: Verdict) -> None:
+    is_alike = symptom(verdict.kind, verdict.message) == symptom(facts.kind, facts.message)
+    if is_alike or checker.oracle.label != facts.oracle:
+        return
+    changes = [f"\n  {line}" for line in differences(facts.environment, environment(checker))]
+    if changes:
+        reason = f"Its environment differs:{''.join(changes)}"
+    elif facts.environment:
+        reason = "Nothing that it records of its environment differs."
+    else:
+        reason = "It records no environment."
+    click.echo(printable(f"The finding ({facts.kind}) does not reproduce. {reason}"))
+
+
 def replay(found: Located, oracles: Sequence[Oracle], limits: Limits, *, bisect: bool) -> int:
-    with Lab(limits) as lab:
-        verdicts = [_tried(lab, oracle, found)[1] for oracle in oracles]
-    failures = {symptom(v.kind, v.message) for v in verdicts if v.failed}
     facts = found.stored.finding.facts if found.stored.finding else None
+    verdicts = []
+    with Lab(limits) as lab:
+        for oracle in oracles:
+            checker, verdict = _tried(lab, oracle, found)
+            verdicts.append(verdict)
+            if facts and verdict.kind != "skipped":
+                _say_what_differs(facts, checker, verdict)
+    failures = {symptom(v.kind, v.message) for v in verdicts if v.failed}
     if not all(verdict.judged for verdict in verdicts):
         return Status.CANNOT_RUN
     if bisect and failures and facts and symptom(facts.kind, facts.message) not in failures:

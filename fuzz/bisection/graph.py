@@ -1,0 +1,82 @@
+"""Finds the first node that goes wrong, and the part of the library that is responsible."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from shapefuzz.engine.case import Case, Node
+from shapefuzz.engine.listing import call
+from shapefuzz.fuzz.attribution import by_stage, responsible_pass
+from shapefuzz.fuzz.bisection.chase import Chase, Outcome, Sighting
+from shapefuzz.oracles.checker import Checker
+from shapefuzz.regressions.replay import run_alone
+
+MOST_IN_TURN = 16  # nodes. A later node can hide a wrong value, so bisecting may miss the first
+
+
+def _cut(case: Case, count: int) -> Case:
+    """The first `count` nodes. What they use themselves stays hidden, or it would not be fused."""
+    nodes = case.nodes[:count]
+    used = {name for node in nodes for name in node.args}.difference(case.outputs)
+    outputs = tuple(node.name for node in nodes if node.name not in used)
+    return replace(case, nodes=nodes, outputs=outputs, gradients=None, invalid=None).pruned()
+
+
+def _first(count: int, goes_wrong: Callable[[int], bool]) -> int | None:
+    sizes = range(1, count + 1)
+    if count <= MOST_IN_TURN:
+        return next(filter(goes_wrong, sizes), None)
+    return sizes[bisect_left(sizes, True, key=goes_wrong)] if goes_wrong(count) else None
+
+
+def _named(case: Case, node: Node) -> str:
+    return f"{node.name} = {call(node)}, node {case.nodes.index(node) + 1} of {len(case.nodes)}"
+
+
+def first_node(chase: Chase, checker: Checker) -> str:
+    case = chase.case
+    if checker.oracle.eager and not chase.is_flaky:
+        # Every node is an output there, and an exception or a crash is traced to its line.
+        blamed = run_alone(checker, case, chase.after).node
+        for node in case.nodes:
+            if node.name == blamed and not case.gradients:
+                return f"Node: the first to go wrong is {_named(case, node)}."
+    seen: dict[int, Sighting] = {}
+
+    def goes_wrong(count: int) -> bool:
+        if count not in seen:
+            seen[count] = chase.on(checker, _cut(case, count))
+        return seen[count].outcome in (Outcome.SAME, Outcome.OTHER)
+
+    count = _first(len(case.nodes) - bool(case.invalid), goes_wrong)
+    if count is not None:
+        text = f"Node: the first to go wrong is {_named(case, case.nodes[count - 1])}."
+        if seen[count].outcome is Outcome.OTHER:
+            text += f" Cut off there, the case {seen[count]}."
+        if count > 1 and seen[count - 1].outcome is not Outcome.PASSES:
+            text += f" Cut off one node earlier, the library {seen[count - 1]}."
+        return text
+    if case.invalid:
+        return f"Node: the first to go wrong is the invalid one, {_named(case, case.nodes[-1])}."
+    if case.gradients:
+        return "Node: none goes wrong until gradients are asked for."
+    return "Node: none goes wrong; the failure needs an input that is returned or left unused."
+
+
+def stages(chase: Chase, checker: Checker) -> Iterator[str]:
+    if not checker.oracle.stages() and not checker.oracle.passes():
+        yield f"Stage: {checker.oracle.title} has none that can be switched off."
+        return
+    if chase.is_flaky or chase.after:
+        yield "Stage: unknown, since the case does not fail every time that it is run alone."
+        return
+    verdicts = dict(by_stage(checker, chase.case))
+    clauses = [f"passes with {setting}" for setting, v in verdicts.items() if not v.failed][-1:]
+    failing = [setting for setting, verdict in verdicts.items() if verdict.failed]
+    if failing:
+        clauses.append(f"{'fails' if clauses else 'fails even'} with {failing[0]}")
+    else:
+        clauses.append("fails with everything on")
+    yield f"Stage: it {', and '.join(clauses)}."
+    if name := responsible_pass(checker, chase.case):
+        yield f"Pass: it passes without {name}."

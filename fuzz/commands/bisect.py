@@ -1,0 +1,212 @@
+"""`shapefuzz bisect`."""
+
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import InvalidName, canonicalize_name
+
+from shapefuzz.engine.errors import CaseError, quoted
+from shapefuzz.fuzz.bisection import graph, record, search
+from shapefuzz.fuzz.bisection.chase import Chase, Outcome
+from shapefuzz.fuzz.bisection.commits import Commits
+from shapefuzz.fuzz.bisection.history import BisectionError, History, Untestable
+from shapefuzz.fuzz.bisection.releases import Releases
+from shapefuzz.fuzz.bisection.worktree import Checkout, worktree
+from shapefuzz.fuzz.commands.locate import Located, locate
+from shapefuzz.fuzz.commands.status import Status, Stop
+from shapefuzz.fuzz.options import limit_options, oracle_option, place_options, python_option
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.checker import Lab
+from shapefuzz.oracles.limits import Limits
+from shapefuzz.oracles.process import Unavailable
+from shapefuzz.regressions.finding import Finding, read
+from shapefuzz.regressions.signature import symptom
+from shapefuzz.regressions.text import printable
+
+
+@dataclass(frozen=True)
+class Options:
+    case: str
+    package: str | None
+    extra: Sequence[Requirement]
+    repository: Path | None
+    build: str | None
+    good: str | None
+    bad: str | None
+    spec: str | None
+    python: str | None
+    timeout: float | None
+    memory: int | None
+    out: Path
+    regressions: Path
+
+    def check(self) -> None:
+        if self.package and self.repository:
+            raise Stop("give either --releases or --git, not both")
+        if (self.repository is None) != (self.build is None):
+            raise Stop("--git and --build go together; with nothing to build, give `--build true`")
+        if self.extra and not self.package:
+            raise Stop("--with needs --releases")
+        if (self.good, self.bad) != (None, None) and not (self.package or self.repository):
+            raise Stop("--good and --bad need --releases or --git")
+
+
+def _package(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    try:
+        return None if text is None else canonicalize_name(text, validate=True)
+    except InvalidName:
+        raise click.BadParameter(f"{quoted(text)} is not the name of a package") from None
+
+
+def _requirements(_: click.Context, __: click.Parameter, texts: list[str]) -> list[Requirement]:
+    try:
+        return [Requirement(text) for text in texts]
+    except InvalidRequirement as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _say(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def _own_finding(found: Located, oracle: Oracle) -> Finding | None:
+    finding = found.stored.finding
+    return finding if finding and finding.facts.oracle == oracle.label else None
+
+
+def _chase(found: Located, oracle: Oracle, limits: Limits) -> Chase:
+    if not (finding := _own_finding(found, oracle)):
+        return Chase(found.stored.case, oracle, limits)
+    facts = finding.facts
+    wanted, may_vary = symptom(facts.kind, facts.message), facts.kind == "nondeterministic"
+    return Chase(finding.case, oracle, limits, wanted, finding.after, may_vary)
+
+
+def _note_flakiness(chase: Chase) -> None:
+    if chase.is_flaky:
+        rate = f"It failed in {chase.hits} of {chase.samples} runs"
+        _say(f"{rate}, so it counts as absent only after {chase.tries}.")
+
+
+def _within_the_graph(chase: Chase) -> Iterator[str]:
+    with Lab(chase.limits) as lab:
+        checker = lab.checker(chase.oracle)
+        seen, subject = chase.on(checker), f"{chase.oracle.title} ({checker.facts['library']})"
+        if seen.outcome in (Outcome.UNTESTED, Outcome.REFUSES):
+            raise Untestable(f"{subject} {seen}")
+        if seen.outcome is not Outcome.SAME:
+            raise BisectionError(f"{subject} {seen}, so there is nothing to bisect")
+        _say(f"{subject}: {seen}")
+        _note_flakiness(chase)
+        yield graph.first_node(chase, checker)
+        yield from graph.stages(chase, checker)
+
+
+def _through(history: History, bad: str, good: str | None) -> Iterator[str]:
+    search.verify(history, bad, good)
+    _note_flakiness(history.chase)
+    yield from search.follow(history, bad, good)
+
+
+def _where_it_failed(chase: Chase, finding: Finding | None) -> dict[str, str]:
+    if finding and "library" in finding.facts.environment:
+        return finding.facts.environment
+    with suppress(Unavailable), Lab(chase.limits) as lab:  # releases need no library of the user's
+        return lab.checker(chase.oracle).facts
+    return {}
+
+
+def _over_releases(chase: Chase, finding: Finding | None, options: Options) -> Iterator[str]:
+    assert options.package
+    facts = _where_it_failed(chase, finding)
+    releases = Releases(chase, _say, options.package, options.extra, facts.get("python", ""))
+    good, bad = (None if x is None else releases.resolve(x) for x in (options.good, options.bad))
+    yield from _through(releases, bad or releases.likely_bad(facts.get("library", "")), good)
+
+
+def _over_commits(chase: Chase, options: Options) -> Iterator[str]:
+    assert options.repository and options.build is not None
+    repository = Checkout(options.repository)
+    bad = repository.commit("HEAD" if options.bad is None else options.bad)
+    good = None if options.good is None else repository.commit(options.good)
+    with worktree(repository, bad) as ours:
+        yield from _through(Commits(chase, _say, ours, options.build), bad, good)
+
+
+def _found_from(seed: str, oracle: Oracle, out: Path) -> Path | None:
+    """The saved finding that was minimised from the case seed."""
+    for path in sorted(out.glob("findings/*/case.json")):
+        with suppress(CaseError):
+            finding = read(path).finding
+            if finding and (finding.facts.seed, finding.facts.oracle) == (seed, oracle.label):
+                return path
+    return None
+
+
+def _keep(sentences: Sequence[str], found: Located, oracle: Oracle, options: Options) -> None:
+    path = found.path if _own_finding(found, oracle) else None
+    # The nodes of a minimised case are not those of its seed, but its history is the same.
+    if found.seed and not found.path and (options.package or options.repository):
+        path = _found_from(found.seed, oracle, options.out)
+    if path is None:
+        _say(f"not saved: this is no finding on {oracle.label}; `shapefuzz minimise` makes one")
+        return
+    record.keep(path, sentences)
+    _say(f"saved in {path}")
+
+
+@click.command()
+@click.argument("case")
+@click.option(
+    "--releases", "package", metavar="PACKAGE", callback=_package, help="Bisect over its releases."
+)
+@click.option(
+    "--with",
+    "extra",
+    metavar="REQUIREMENT",
+    multiple=True,
+    callback=_requirements,
+    help="Install this beside each release. Repeatable.",
+)
+@click.option(
+    "--git",
+    "repository",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Bisect over the commits of this repository.",
+)
+@click.option("--build", metavar="CMD", help="The shell command that builds a commit.")
+@click.option("--good", metavar="X", help="A release or commit without the failure.")
+@click.option("--bad", metavar="Y", help="One with it. By default the finding's release, or HEAD.")
+@oracle_option
+@python_option
+@limit_options
+@place_options
+def bisect(**given: Any) -> None:
+    """Find the node and pass, the release or the commit behind a failure."""
+    options = Options(**given)
+    options.check()
+    found = locate(options.case, options.out, options.regressions)
+    [oracle] = found.oracles([options.spec] if options.spec else [], options.python)
+    chase = _chase(found, oracle, Limits.given(options.timeout, options.memory))
+    for number in signal.SIGTERM, signal.SIGHUP:  # these too must remove the worktree
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    if options.package:
+        answers = _over_releases(chase, _own_finding(found, oracle), options)
+    else:
+        answers = _over_commits(chase, options) if options.repository else _within_the_graph(chase)
+    try:
+        sentences = list(answers)
+    except BisectionError as error:
+        status = Status.CANNOT_RUN if isinstance(error, Untestable) else Status.USAGE
+        raise Stop(str(error), status) from None
+    click.echo(printable("\n".join(sentences)))
+    _keep(sentences, found, oracle, options)
