@@ -64,7 +64,7 @@ class TorchCompile(Traced):
     numerics = Numerics(
         overrides=(Allowance(("erf",), (FLOAT32,), 4, 6e-7, ERF_BY_POLYNOMIAL), *CPU_ALLOWANCES)
     )
-    compile_seconds, pack, batch = 120, 24, 100
+    compile_seconds, pack, batch = 120, 40, 200
 
     @property
     def imports_user_code(self) -> bool:
