@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: fuzz test lint
+.PHONY: fuzz test lint environments
 
 fuzz: .venv/installed
 	$(BIN)/shapefuzz run --oracle torch --oracle onnxruntime --exit-zero $(ARGS)
@@ -16,7 +16,10 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+environments:
+	environments/build
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[onnxruntime,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[onnxruntime,dask,bisect,dev]"
 	touch $@

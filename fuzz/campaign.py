@@ -1,35 +1,34 @@
-"""The loop of a run: hands batches and triage to the jobs, and gathers what they send back."""
+"""The loop of a run: hands replays, batches and triage to the jobs, and gathers their replies."""
 
-import multiprocessing
 import signal
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
+from itertools import chain
 from typing import Any
 
-from shapefuzz.fuzz.job import Batch, Broken, Ready, Triaged, TriageRequest, serve
+from shapefuzz.fuzz.crew import Crew
+from shapefuzz.fuzz.job import Batch, Broken, Ready, Replay, Reply, Triaged, TriageRequest
 from shapefuzz.fuzz.ledger import Ledger
 from shapefuzz.fuzz.plan import Plan
-from shapefuzz.fuzz.triage import MINIMISE_SECONDS
+from shapefuzz.fuzz.schedule import Schedule
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.limits import Limits
+from shapefuzz.oracles.process import Unavailable
 from shapefuzz.reports.run import Run
 
-MOST_WAITING = 100  # hits, beyond which fuzzing waits for triage
-OVERTIME_MINIMISE_SECONDS = 15.0
+MOST_WAITING = 200  # hits, beyond which fuzzing waits for triage
+_TRIAGE = -2  # a ticket; those of replays and batches count up from 0
 
 
 @dataclass(frozen=True)
 class Settings:
     plan: Plan
     oracles: Sequence[Oracle]
-    optional: Sequence[Oracle]  # used if they can run
+    optional: Collection[str]  # the titles of oracles that are left out if they cannot run
     limits: Limits
-    jobs: int
     cases: int | None
-    seconds: float | None
+    replays: Sequence[Replay] = ()
 
 
 class Campaign:
@@ -38,111 +37,98 @@ class Campaign:
     """
 
     def __init__(
-        self, settings: Settings, ledger: Ledger, show: Callable[[Run, str | None], None]
+        self,
+        settings: Settings,
+        schedule: Schedule,
+        ledger: Ledger,
+        show: Callable[[Run, str | None], None],
     ) -> None:
-        self.settings, self.ledger, self.run, self.show = settings, ledger, ledger.run, show
+        self.settings, self.schedule, self.ledger, self.show = settings, schedule, ledger, show
+        self.run = ledger.run
         size = min(oracle.batch for oracle in settings.oracles)
-        self._batches = settings.plan.batches(size, settings.cases)
+        batches = settings.plan.batches(size, settings.cases, self.run.tally.cases)
+        self._work = enumerate(chain[Replay | range](settings.replays, batches))
         self._finished: dict[int, Batch] = {}
-        self._taken_to = 0
-        self._idle: list[Connection] = []
-        self._busy: list[Connection] = []
+        self._submitted = self._taken = 0
         self._triaging = False
-        self._deadline = float("inf")
+        self._lost = ""
 
-    def carry_out(self) -> None:
-        run, started = self.run, time.monotonic()
-        with self._jobs():
-            while self._busy and not run.signal and not run.problem:
-                for channel in wait(self._busy, timeout=0.1):
-                    assert isinstance(channel, Connection)
-                    self._receive(channel)
-                if not run.signal and not run.problem:
-                    self._dispatch()
-                run.seconds = time.monotonic() - started
+    def carry_out(self, crew: Crew) -> None:
+        run = self.run
+        with closing(crew):
+            try:
+                crew.start(self.settings.plan, self.settings.oracles, self.settings.limits)
+            except Unavailable as reason:
+                run.problem = f"cannot use {reason}"
+            while crew.is_busy() and self._goes_on() and not self.schedule.is_over():
+                for ticket, reply in crew.collect(0.1):
+                    self._receive(ticket, reply)
+                while self._goes_on() and crew.has_room() and (work := self._next()):
+                    crew.submit(*work)
+                run.seconds = self.schedule.elapsed()
+                self.ledger.checkpoint()
                 self.show(run, None)
-            run.completed = not run.signal and not run.problem
-        for batch in self._finished.values():
-            self._take(batch)
+        for ticket in sorted(self._finished):
+            self.ledger.take(self._finished[ticket])
         self.ledger.close()
-        for title in run.environments if run.completed else ():
-            if not run.tally.judged(title) and not run.problem:
-                run.problem = f"{title} ran no case: {run.tally.commonest_reason(title)}"
+        if self._goes_on():
+            run.problem = self._shortfall()
+        run.completed = self._goes_on()
 
-    @contextmanager
-    def _jobs(self) -> Iterator[None]:
-        context, settings, processes = multiprocessing.get_context("spawn"), self.settings, []
-        try:
-            for _ in range(settings.jobs):
-                ours, theirs = context.Pipe()
-                arguments = settings.plan, [*settings.oracles, *settings.optional], settings.limits
-                processes.append(context.Process(target=serve, args=(theirs, *arguments)))
-                # Ctrl-C reaches the whole group, and a job must not print a traceback as it starts.
-                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-                processes[-1].start()
-                signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
-                theirs.close()
-                self._busy.append(ours)
-            yield
-        finally:
-            for process in (process for process in processes if process.pid):
-                process.kill()
-                process.join()
+    def _goes_on(self) -> bool:
+        return not self.run.signal and not self.run.problem
 
-    def _receive(self, channel: Connection) -> None:
-        self._busy.remove(channel)
-        self._idle.append(channel)
-        try:
-            message = channel.recv()
-        except (EOFError, OSError):
-            message = None if self.run.signal else Broken("a job's process died", True)
-        if isinstance(message, Ready):
-            self._note(message)
-        elif isinstance(message, Batch):
-            self._finished[message.indices.start] = message
-            while self._taken_to in self._finished:
-                self._take(self._finished.pop(self._taken_to))
-        elif isinstance(message, Triaged):
+    def _shortfall(self) -> str:
+        run = self.run
+        if self._lost or not run.environments:
+            return self._lost or "the time ran out before an oracle had started"
+        for title in run.environments:
+            if not run.tally.judged(title):
+                return f"{title} ran no case: {run.tally.commonest_reason(title)}"
+        return ""
+
+    def _receive(self, ticket: int, reply: Reply) -> None:
+        if isinstance(reply, Ready):
+            self._note(reply)
+        elif isinstance(reply, Batch):
+            self._finished[ticket] = reply
+            while self._taken in self._finished:
+                self.ledger.take(self._finished.pop(self._taken))
+                self._taken += 1
+        elif isinstance(reply, Triaged):
             self._triaging = False
-            self.ledger.settle(message)
-        elif isinstance(message, Broken):
-            self.run.problem, self.run.is_our_fault = message
+            self.ledger.settle(reply)
+        elif isinstance(reply, Broken) and not self.run.signal:  # a signal may reach the jobs too
+            self.run.problem, self.run.is_our_fault = reply
 
     def _note(self, ready: Ready) -> None:
-        run, optional = self.run, [oracle.title for oracle in self.settings.optional]
-        if self.settings.seconds and not run.environments:  # start-up is outside the time
-            self._deadline = time.monotonic() + self.settings.seconds
+        run = self.run
+        self.schedule.note_ready()
         for title, state in ready.oracles.items():
             if isinstance(state, dict):
                 if title not in run.environments:
                     self.show(run, f"{title}: {state['library']} on {state['device']}")
                 run.environments[title] = state
-            elif title not in optional:
-                run.problem = f"{title} cannot run: {state}"
             elif title not in run.left_out:
                 run.left_out[title] = state
                 self.show(run, f"{title} is left out: {state}")
+                if title not in self.settings.optional:
+                    self._lost = self._lost or f"{title} cannot run: {state}"
+        # Nobody is there to mend an oracle at night, so the others go on, and it fails at the end.
+        has_any = any(isinstance(state, dict) for state in ready.oracles.values())
+        if self._lost and not (run.command == "nightly" and has_any):
+            run.problem = self._lost
 
-    def _take(self, batch: Batch) -> None:
-        self._taken_to = batch.indices.stop
-        self.run.tally.add(batch.tally)
-        self.ledger.waiting.extend(batch.hits)
-
-    def _dispatch(self) -> None:
-        while self._idle and (request := self._next_request()) is not None:
-            channel = self._idle.pop()
-            self._busy.append(channel)
-            channel.send(request)
-
-    def _next_request(self) -> TriageRequest | range | None:
-        overtime = time.monotonic() > self._deadline
+    def _next(self) -> tuple[int, TriageRequest | Replay | range] | None:
         if not self._triaging and (hit := self.ledger.next_to_triage()):
             self._triaging = True
-            seconds = OVERTIME_MINIMISE_SECONDS if overtime else MINIMISE_SECONDS
-            return TriageRequest(hit, self.ledger.known, seconds)
-        if (overtime and self._taken_to) or len(self.ledger.waiting) > MOST_WAITING:
+            seconds = self.schedule.for_minimising(self.ledger.kinds_waiting())
+            return _TRIAGE, TriageRequest(hit, self.ledger.known, seconds)
+        has_fuzzed = self._submitted > len(self.settings.replays)
+        if (has_fuzzed and not self.schedule.may_fuzz()) or len(self.ledger.waiting) > MOST_WAITING:
             return None
-        return next(self._batches, None)
+        self._submitted += 1
+        return next(self._work, None)
 
 
 @contextmanager

@@ -2,10 +2,12 @@
 
 import sys
 import traceback
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource as Source
 
 from shapefuzz import __version__
 from shapefuzz.engine.errors import CaseError
@@ -14,11 +16,16 @@ from shapefuzz.fuzz.commands import promote as promoting
 from shapefuzz.fuzz.commands import replay as replaying
 from shapefuzz.fuzz.commands import run as running
 from shapefuzz.fuzz.commands import show as showing
+from shapefuzz.fuzz.commands.bisect import bisect as bisect_command
+from shapefuzz.fuzz.commands.doctor import doctor
 from shapefuzz.fuzz.commands.locate import locate
 from shapefuzz.fuzz.commands.status import Status, Stop
+from shapefuzz.fuzz.config import load_config
 from shapefuzz.fuzz.generator.families import FAMILIES
 from shapefuzz.fuzz.generator.profile import MOST_OPS
 from shapefuzz.fuzz.options import (
+    Command,
+    history_option,
     limit_options,
     many,
     oracle_option,
@@ -27,6 +34,7 @@ from shapefuzz.fuzz.options import (
     place_options,
     python_option,
 )
+from shapefuzz.fuzz.recipe import Recipe
 from shapefuzz.oracles.base import Unsupported
 from shapefuzz.oracles.limits import Limits, parse_seconds
 from shapefuzz.oracles.process import Unavailable
@@ -44,28 +52,85 @@ def cli() -> None:
     """
 
 
+_RUN_OPTIONS = (
+    oracles_option,
+    python_option,
+    many("--family", "families", f"Of {', '.join(FAMILIES)}. By default all."),
+    many("--op", "ops", "Use only this op."),
+    many("--exclude-op", "excluded_ops", "Leave this op out."),
+    many("--dtype", "dtypes", "Use only this dtype for data."),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="By default a new one."
+    ),
+    click.option("--cases", type=click.IntRange(1), metavar="N", help="Stop after this many."),
+    click.option(
+        "--time",
+        "seconds",
+        type=parse_seconds,
+        metavar="TIME",
+        help="By default 60s, or 30m for a night.",
+    ),
+    click.option(
+        "--jobs", type=click.IntRange(1, 256), metavar="N", help="By default one a core, to 8."
+    ),
+    click.option(
+        "--max-ops", type=click.IntRange(1, MOST_OPS), metavar="N", help="Per case. By default 5."
+    ),
+    limit_options,
+    place_options,
+    history_option,
+    click.option("--resume", is_flag=True, help="Go on with the last interrupted run."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    click.option("--exit-zero", is_flag=True, help="Exit 0 even if there are new findings."),
+)
+
+
+def _run_options(command: Command) -> Command:
+    for option in reversed(_RUN_OPTIONS):
+        command = option(command)
+    return command
+
+
+def _run(command: str, options: dict[str, Any]) -> int:
+    # --cases on the command line replaces a configured time, and the other way round.
+    source = click.get_current_context().get_parameter_source
+    for typed, other in ("cases", "seconds"), ("seconds", "cases"):
+        if (source(typed), source(other)) == (Source.COMMANDLINE, Source.DEFAULT_MAP):
+            options[other] = None
+    chosen = {field.name: options.pop(field.name, None) for field in fields(Recipe)}
+    given = {name: value for name, value in chosen.items() if value not in (None, ())}
+    return running.run(running.Options(command, given, **options))
+
+
 @cli.command()
-@oracles_option
-@python_option
-@many("--family", "families", f"Of {', '.join(FAMILIES)}. By default all.")
-@many("--op", "ops", "Use only this op.")
-@many("--exclude-op", "excluded_ops", "Leave this op out.")
-@many("--dtype", "dtypes", "Use only this dtype for data.")
-@click.option("--seed", type=click.IntRange(0), metavar="N", help="By default a new one.")
-@click.option("--cases", type=click.IntRange(1), metavar="N", help="Stop after this many cases.")
-@click.option("--time", "seconds", type=parse_seconds, metavar="TIME", help="By default 60s.")
-@click.option(
-    "--jobs", type=click.IntRange(1, 256), metavar="N", help="By default one a core, to 8."
-)
-@click.option(
-    "--max-ops", type=click.IntRange(1, MOST_OPS), default=5, metavar="N", help="Per case."
-)
-@limit_options
-@place_options
-@click.option("--exit-zero", is_flag=True, help="Exit 0 even if there are new findings.")
+@_run_options
 def run(**options: Any) -> int:
     """Fuzz, minimise what fails, and write a report."""
-    return running.run(running.Options(**options))
+    return _run("run", options)
+
+
+@cli.command()
+@click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    is_eager=True,
+    expose_value=False,
+    callback=load_config,
+    help="By default shapefuzz.toml, or else [tool.shapefuzz] in pyproject.toml.",
+)
+@_run_options
+def nightly(**options: Any) -> int:
+    """Replay what is stored, fuzz and report, all within the time."""
+    return _run("nightly", options)
+
+
+@cli.command()
+@out_option
+@history_option
+def report(out: Path, history: Path | None) -> None:
+    """Write the last run's reports and findings again, from the history."""
+    running.report(out, history)
 
 
 @cli.command()
@@ -74,10 +139,11 @@ def run(**options: Any) -> int:
 @python_option
 @limit_options
 @place_options
+@history_option
 @click.option("--bisect", is_flag=True, help="Exit as `git bisect run` expects.")
 def replay(case: str, specs: list[str], python: str | None, bisect: bool, **rest: Any) -> int:
     """Run a case again, and exit 1 if it fails."""
-    found = locate(case, rest["out"], rest["regressions"])
+    found = locate(case, rest["out"], rest["regressions"], rest["history"])
     limits = Limits.given(rest["timeout"], rest["memory"])
     return replaying.replay(found, found.oracles(specs, python), limits, bisect=bisect)
 
@@ -87,11 +153,14 @@ def replay(case: str, specs: list[str], python: str | None, bisect: bool, **rest
 @click.option("--format", "form", type=click.Choice(showing.FORMATS), default="text")
 @oracle_option
 @place_options
-def show(case: str, form: str, spec: str | None, out: Path, regressions: Path) -> None:
+@history_option
+def show(
+    case: str, form: str, spec: str | None, out: Path, regressions: Path, history: Path | None
+) -> None:
     """Print a case. The onnx format is binary, so send it to a file."""
     if form == "onnx" and sys.stdout.isatty():
         raise Stop("an ONNX model is binary; send it to a file with `> model.onnx`")
-    click.echo(showing.rendered(locate(case, out, regressions), form, spec), nl=False)
+    click.echo(showing.rendered(locate(case, out, regressions, history), form, spec), nl=False)
 
 
 @cli.command()
@@ -100,9 +169,10 @@ def show(case: str, form: str, spec: str | None, out: Path, regressions: Path) -
 @python_option
 @limit_options
 @place_options
+@history_option
 def minimise(case: str, spec: str | None, python: str | None, **rest: Any) -> int:
     """Shrink a failing case, and save it as a finding."""
-    found = locate(case, rest["out"], rest["regressions"])
+    found = locate(case, rest["out"], rest["regressions"], rest["history"])
     [oracle] = found.oracles([spec] if spec else [], python)
     limits = Limits.given(rest["timeout"], rest["memory"])
     return replaying.minimise(found, oracle, limits, rest["out"])
@@ -116,12 +186,17 @@ cli.add_command(
 @cli.command()
 @click.argument("cases", metavar="CASE...", nargs=-1, required=True)
 @place_options
+@history_option
 @click.option("--known", is_flag=True, help="The bug is not fixed yet, so expect it to fail.")
 @click.option("--link", metavar="URL", help="Where the bug is reported.")
 @click.option("--note", metavar="TEXT", help="What the bug is.")
-def promote(cases: list[str], out: Path, regressions: Path, **notes: Any) -> None:
+def promote(
+    cases: list[str], out: Path, regressions: Path, history: Path | None, **notes: Any
+) -> None:
     """Keep cases as regression tests."""
-    promoting.promote([locate(case, out, regressions) for case in cases], regressions, **notes)
+    promoting.promote(
+        [locate(case, out, regressions, history) for case in cases], regressions, **notes
+    )
 
 
 @cli.command("import")
@@ -137,6 +212,10 @@ def import_(model: Path, dims: list[str], out: Path) -> None:
 def ops() -> None:
     """List the documented ops."""
     click.echo(showing.op_list(), nl=False)
+
+
+cli.add_command(bisect_command)
+cli.add_command(doctor)
 
 
 def _status() -> int:

@@ -1,13 +1,8 @@
-"""A job: a process that generates, evaluates and judges cases beside its own workers."""
+"""A job generates, evaluates and judges cases beside its own workers, a request at a time."""
 
-import multiprocessing
-import os
-import signal
-import threading
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from shapefuzz.engine.case import Case
@@ -16,13 +11,13 @@ from shapefuzz.fuzz.plan import Plan
 from shapefuzz.fuzz.triage import Failure, signature_of, triage
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.checker import Checker, Lab
-from shapefuzz.oracles.limits import Limits
 from shapefuzz.oracles.process import Unavailable
 from shapefuzz.oracles.trial import Trial
 from shapefuzz.oracles.verdict import Verdict
 from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.replay import replay
 from shapefuzz.regressions.repro import reproducer
-from shapefuzz.regressions.signature import Signature
+from shapefuzz.regressions.signature import Signature, symptom
 from shapefuzz.reports.tally import Tally
 
 
@@ -36,11 +31,19 @@ class Hit(NamedTuple):
     batch: range
 
 
+class Replay(NamedTuple):
+    """Asks for a stored case to be run again, on its finding's oracle or else on all."""
+
+    case: Case
+    finding: Finding | None
+
+
 @dataclass
 class Batch:
-    indices: range
     tally: Tally = field(default_factory=Tally)
     hits: list[Hit] = field(default_factory=list)
+    # Of a replayed finding: "failed" in the same way, "passed", or neither, which is "unjudged".
+    replayed: tuple[Finding, str] | None = None
 
 
 class TriageRequest(NamedTuple):
@@ -65,15 +68,31 @@ class Broken(NamedTuple):
     is_our_fault: bool
 
 
+Request = range | Replay | TriageRequest | None  # None asks whether the oracles can run
+Reply = Batch | Triaged | Ready | Broken
+
+
 class Job:
-    def __init__(self, lab: Lab, plan: Plan) -> None:
-        self.lab, self.plan = lab, plan
+    def __init__(self, lab: Lab, plan: Plan, oracles: Sequence[Oracle]) -> None:
+        self.lab, self.plan, self.oracles = lab, plan, oracles
         self.checkers: dict[str, Checker] = {}
         self.doing = "starting"
 
-    def start(self, oracles: Sequence[Oracle]) -> Ready:
+    def answer(self, request: Request) -> Reply:
+        try:
+            if request is None:
+                return self.start()
+            if isinstance(request, TriageRequest):
+                return self.triage(request)
+            return self.run(request) if isinstance(request, range) else self.replay(request)
+        except Unavailable as reason:
+            return Broken(f"an oracle stopped working while {self.doing}: {reason}", False)
+        except Exception:
+            return Broken(f"shapefuzz failed while {self.doing}:\n{traceback.format_exc()}", True)
+
+    def start(self) -> Ready:
         states: dict[str, dict[str, str] | str] = {}
-        for oracle in oracles:
+        for oracle in self.oracles:
             try:
                 self.checkers[oracle.title] = self.lab.checker(oracle)
                 states[oracle.title] = self.checkers[oracle.title].facts
@@ -102,7 +121,7 @@ class Job:
         return checker.prepare(case)
 
     def run(self, indices: range) -> Batch:
-        batch, cases = Batch(indices), self._cases(indices)
+        batch, cases = Batch(), self._cases(indices)
         judged: dict[int, Trial] = {}
         for title, checker in self.checkers.items():
             prepared = [self._prepare(checker, index, cases.get(index)) for index in indices]
@@ -124,6 +143,28 @@ class Job:
             batch.tally.cover(conditions(trial.case, trial.values), len(trial.case.nodes))
         return batch
 
+    def replay(self, request: Replay) -> Batch:
+        (case, finding), batch, outcomes = request, Batch(), set()
+        facts = finding.facts if finding else None
+        self.doing = f"replaying {facts.id if facts else 'a regression'}"
+        for title, checker in self.checkers.items():
+            if facts and facts.oracle != checker.oracle.label:
+                continue
+            verdict = replay(checker, case, finding)
+            batch.tally.replays[verdict.kind] += 1
+            way = symptom(verdict.kind, verdict.message)
+            if facts and way == symptom(facts.kind, facts.message):
+                outcomes.add("failed")
+                continue
+            outcomes.add("passed" if verdict.kind == "agree" else "unjudged")
+            if verdict.failed:
+                key = signature_of(checker, case, verdict)
+                batch.hits.append(Hit(0, title, Failure(case, verdict), key, range(0)))
+        if finding:
+            worst = (outcome for outcome in ("failed", "unjudged", "passed") if outcome in outcomes)
+            batch.replayed = finding, next(worst, "unjudged")
+        return batch
+
     def triage(self, request: TriageRequest) -> Triaged:
         hit, checker = request.hit, self.checkers[request.hit.oracle]
 
@@ -131,7 +172,7 @@ class Job:
             before = self._cases(range(hit.batch.start, hit.index_in_run))
             return [case for i, case in before.items() if self.plan.token(i).family != "huge"]
 
-        self.doing = f"minimising {hit.failure.seed} on {hit.oracle}"
+        self.doing = f"minimising {hit.failure.seed or 'a stored case'} on {hit.oracle}"
         others = [other for other in self.checkers.values() if other is not checker]
         outcome = triage(
             checker,
@@ -144,28 +185,3 @@ class Job:
         if not isinstance(outcome, Finding):
             return Triaged(outcome)
         return Triaged(outcome, reproducer(checker.oracle, outcome.case, outcome, checker.limits))
-
-
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
-
-
-def serve(channel: Connection, plan: Plan, oracles: Sequence[Oracle], limits: Limits) -> None:
-    """The main function of a job's process. Its workers die with it, however it ends."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    job = Job(Lab(limits), plan)
-    try:
-        channel.send(job.start(oracles))
-        while True:
-            request = channel.recv()
-            channel.send(job.run(request) if isinstance(request, range) else job.triage(request))
-    except (EOFError, BrokenPipeError, ConnectionResetError):
-        return
-    except Unavailable as reason:
-        channel.send(Broken(f"an oracle stopped working while {job.doing}: {reason}", False))
-    except Exception:
-        channel.send(Broken(f"shapefuzz failed while {job.doing}:\n{traceback.format_exc()}", True))

@@ -1,28 +1,64 @@
 """Assigns each hit to a finding, in the order of the run, whichever job met it first."""
 
+import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
-from shapefuzz.fuzz.job import Hit, Triaged
+from shapefuzz.engine.case import Case
+from shapefuzz.fuzz.job import Batch, Hit, Triaged
+from shapefuzz.fuzz.memory import Memory
+from shapefuzz.oracles.base import Oracle, Unsupported
 from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.repro import reproducer
 from shapefuzz.regressions.signature import Signature
+from shapefuzz.reports.history import History
 from shapefuzz.reports.run import Entry, Run
+
+CHECKPOINT_SECONDS = 2
 
 
 class Ledger:
     def __init__(
-        self, run: Run, regressions: Iterable[Finding], on_entry: Callable[[Entry], None]
+        self,
+        run: Run,
+        memory: Memory,
+        history: History,
+        number: int,
+        oracles: Sequence[Oracle],
+        on_entry: Callable[[Entry], None],
     ) -> None:
-        self.run, self._on_entry = run, on_entry
-        self._stored = {finding.signature(): finding for finding in regressions}
-        self._entries: dict[Signature, Entry] = {}  # under their signatures and their hits' keys
-        self._minimal: set[Signature] = set()
+        self.run, self._memory, self._on_entry = run, memory, on_entry
+        self._history, self._number = history, number
+        self._oracles = {oracle.label: oracle for oracle in oracles}
+        self._by_id = {entry.finding.facts.id: entry for entry in run.entries}
+        # The failing entries, under their signatures and under their hits' keys.
+        self._minimal = {e.finding.signature(): e for e in run.entries if e.outcome == "failed"}
+        self._entries = dict(self._minimal)
+        self._saved_at = time.monotonic()
         self.waiting: deque[Hit] = deque()
 
     @property
     def known(self) -> frozenset[Signature]:
         """The signatures at which the minimiser may stop."""
         return frozenset(self._minimal)
+
+    def kinds_waiting(self) -> int:
+        return len({hit.key for hit in self.waiting} - self._entries.keys())
+
+    def take(self, batch: Batch) -> None:
+        self.run.tally.add(batch.tally)
+        self.waiting.extend(batch.hits)
+        if batch.replayed:
+            finding, outcome = batch.replayed
+            if finding.facts.id not in self._by_id:
+                self._enter(finding, self._reproducer(finding), outcome)
+
+    def _reproducer(self, finding: Finding) -> str:
+        try:
+            oracle = self._oracles.get(finding.facts.oracle)
+            return reproducer(oracle, finding.case, finding) if oracle else ""
+        except Unsupported:
+            return ""
 
     def next_to_triage(self) -> Hit | None:
         """Counts the waiting hits whose bug is known, up to the first that needs a closer look."""
@@ -34,25 +70,40 @@ class Ledger:
         """Takes the outcome for the hit that `next_to_triage` gave."""
         hit, outcome = self.waiting.popleft(), triaged.outcome
         if outcome is None:
-            self.run.tally.retract(hit.oracle, hit.failure.verdict.kind)
+            if hit.failure.seed:
+                self.run.tally.retract(hit.oracle, hit.failure.verdict.kind)
             return
-        if isinstance(outcome, Finding):
-            entry = self._open(outcome, triaged.reproducer)
-        else:
-            entry = self._entries[outcome]
-        entry.hits += 1
-        self._entries[hit.key] = entry
+        key = outcome.signature() if isinstance(outcome, Finding) else outcome
+        if isinstance(outcome, Finding) and key not in self._minimal:
+            old = self._memory.by_signature.get(key)
+            finding = outcome.succeeding(old) if old else outcome
+            self._enter(finding, triaged.reproducer, "failed", hit.failure.case)
+        self._entries[hit.key] = self._minimal[key]
+        self._minimal[key].hits += 1
 
-    def _open(self, finding: Finding, reproducer: str) -> Entry:
-        key, status = finding.signature(), "new"
-        if stored := self._stored.get(key):
-            finding = finding.succeeding(stored)
-            status = "known" if stored.facts.known else "regressed"
-        self._entries[key] = entry = Entry(finding, reproducer, status)
-        self._minimal.add(key)
+    def _enter(
+        self, finding: Finding, text: str, outcome: str, original: Case | None = None
+    ) -> None:
+        entry = self._memory.entry(finding, text, outcome, self.run)
+        if entry is None:
+            return
+        entry.original = original
+        # A bug is not fixed if another case shows it, though its stored case has passed.
+        if superseded := self._by_id.get(finding.facts.id):
+            self.run.entries = [other for other in self.run.entries if other is not superseded]
+        self._by_id[finding.facts.id] = entry
         self.run.entries.append(entry)
+        if outcome == "failed":
+            key = finding.signature()
+            self._minimal[key] = self._entries[key] = entry
+        self._history.observe(self._number, [entry])
         self._on_entry(entry)
-        return entry
+
+    def checkpoint(self) -> None:
+        """Saves a point to resume from, now and then, when no hit is waiting."""
+        if not self.waiting and time.monotonic() > self._saved_at + CHECKPOINT_SECONDS:
+            self._history.save(self._number, self.run, as_checkpoint=True)
+            self._saved_at = time.monotonic()
 
     def close(self) -> None:
         """Records the hits that the run did not get to, so that their seeds are not lost."""
@@ -60,6 +111,6 @@ class Ledger:
             if hit.key in self._entries:
                 self._entries[hit.key].hits += 1
             else:
-                failure = hit.failure
-                self.run.untriaged.append((hit.oracle, failure.verdict.kind, str(failure.seed)))
+                seed = hit.failure.seed or "a stored case"
+                self.run.untriaged.append((hit.oracle, hit.failure.verdict.kind, seed))
         self.waiting.clear()

@@ -32,6 +32,12 @@ python_option = click.option(
 )
 out_option = _folder("--out", ".shapefuzz", "Where reports and findings are kept.")
 regressions_option = _folder("--regressions", "regressions/cases", "Where regressions are kept.")
+history_option = click.option(
+    "--history",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="What earlier runs saw. By default history.sqlite under --out.",
+)
 
 
 def place_options(command: Command) -> Command:

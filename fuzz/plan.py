@@ -1,7 +1,7 @@
 """Which case a run generates at each index. Nothing here depends on jobs, timing or the machine."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
@@ -13,6 +13,7 @@ from shapefuzz.fuzz.generator.tokens import Token, numbered
 _SHARES = {"edge": 13, "dynamic": 4, "grad": 2, "invalid": 1}
 _HUGE_EVERY, _EARLY_HUGE = 400, (30, 50, 70)
 _HUGE_PER_BATCH = 4
+_FOCUSED_EVERY = 3
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,12 @@ class Plan:
     seed: int
     families: tuple[str, ...]
     profile: Profile
+    focus: tuple[str, ...] = ()  # ops that have a share of the small cases to themselves
+
+    @cached_property
+    def _focused(self) -> Profile:
+        ops = tuple(op for op in self.profile.ops if op in self.focus)
+        return replace(self.profile, ops=ops or self.profile.ops)
 
     @cached_property
     def _small(self) -> list[str]:
@@ -29,9 +36,11 @@ class Plan:
     def token(self, index: int) -> Token:
         is_huge = "huge" in self.families and (index % _HUGE_EVERY == 10 or index in _EARLY_HUGE)
         family = "huge" if is_huge or not self._small else self._small[index % len(self._small)]
-        return Token(family, numbered(self.seed, index), self.profile)
+        is_focused = family != "huge" and index % _FOCUSED_EVERY == 0
+        profile = self._focused if is_focused else self.profile
+        return Token(family, numbered(self.seed, index), profile)
 
-    def batches(self, size: int, total: int | None) -> Iterator[range]:
+    def batches(self, size: int, total: int | None, first: int = 0) -> Iterator[range]:
         size = size if self._small else _HUGE_PER_BATCH
-        for start in count(0, size) if total is None else range(0, total, size):
+        for start in count(first, size) if total is None else range(first, total, size):
             yield range(start, start + size if total is None else min(start + size, total))

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from shapefuzz.regressions.text import printable
-from shapefuzz.reports.run import Run
+from shapefuzz.reports.run import FAILING_STATUSES, Entry, Run
 
 LOG_EVERY_SECONDS = 10
 
@@ -43,6 +43,12 @@ class Display:
 
     def say(self, text: str) -> None:
         self._console.print(printable(text))
+
+    def announce(self, entry: Entry) -> None:
+        facts = entry.finding.facts
+        self.say(f"{entry.status} {facts.id}" + f" (seed {facts.seed})" * bool(facts.seed))
+        if entry.status in FAILING_STATUSES:
+            self.say(f"  {facts.kind}: {facts.message.strip().partition(chr(10))[0][:200]}")
 
     def show(self, run: Run, news: str | None) -> None:
         if news:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from shapefuzz.regressions.naming import is_case_file
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("shapefuzz")
@@ -20,8 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    in_default_folder = file_path.parent.parts[-2:] == ("regressions", "cases")
-    if file_path.name.endswith(".case.json") or (in_default_folder and file_path.suffix == ".json"):
+    if is_case_file(file_path):
         from shapefuzz.regressions.items import CaseFile
 
         return CaseFile.from_parent(parent, path=file_path)

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shapefuzz.engine import casefile
-from shapefuzz.regressions.finding import Finding, Stored, from_json
-
-SUFFIX = ".case.json"
+from shapefuzz.regressions.finding import Finding, Stored, read
+from shapefuzz.regressions.naming import SUFFIX as SUFFIX
+from shapefuzz.regressions.naming import is_case_file
 
 
 class StorageError(Exception):
@@ -50,20 +49,11 @@ def finding_folder(out: Path, finding_id: str) -> Path:
 def save_finding(out: Path, finding: Finding, reproducer: str) -> Path:
     folder = finding_folder(out, finding.facts.id)
     write(folder / "case.json", Stored(finding.case, finding).text())
-    write(folder / "repro.py", reproducer)
+    if reproducer:
+        write(folder / "repro.py", reproducer)
     return folder
 
 
-def stored_findings(folder: Path) -> dict[Path, Finding]:
-    """The regressions in `folder` that record a finding."""
-    found = {}
-    for path in sorted(folder.rglob("[!.]*.json")):
-        with casefile.at(path):
-            data = casefile.read_json(path)
-            if (
-                isinstance(data, dict)
-                and "finding" in data
-                and (finding := from_json(data).finding)
-            ):
-                found[path] = finding
-    return found
+def regressions_in(folder: Path) -> list[Stored]:
+    paths = sorted(folder.rglob("[!.]*.json"))
+    return [read(path) for path in paths if is_case_file(path.absolute())]

@@ -6,10 +6,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from shapefuzz.engine.listing import as_text
 from shapefuzz.regressions.text import printable
-from shapefuzz.reports.run import Run
-from shapefuzz.reports.summary import environment
-
-_URGENCY = {"regressed": 0, "new": 1, "known": 2}
+from shapefuzz.reports.run import STATUSES, Run
 
 
 def page(run: Run) -> str:
@@ -22,6 +19,6 @@ def page(run: Run) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     templates.filters |= {"listing": as_text, "number": "{:,}".format}
-    entries = sorted(run.entries, key=lambda entry: (_URGENCY[entry.status], -entry.hits))
+    entries = sorted(run.entries, key=lambda entry: (STATUSES.index(entry.status), -entry.hits))
     template = templates.get_template("report.html")
-    return template.render(run=run, tally=run.tally, entries=entries, environment=environment())
+    return template.render(run=run, tally=run.tally, entries=entries, environment=run.host)

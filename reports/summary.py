@@ -1,20 +1,10 @@
 """summary.json, for scripts."""
 
-import platform
 from typing import Any
 
-from shapefuzz import __version__
 from shapefuzz.reports.run import Entry, Run
 
 FORMAT = 1
-
-
-def environment() -> dict[str, str]:
-    return {
-        "shapefuzz": __version__,
-        "python": platform.python_version(),
-        "platform": platform.platform(),
-    }
 
 
 def _finding(entry: Entry) -> dict[str, Any]:
@@ -29,6 +19,8 @@ def _finding(entry: Entry) -> dict[str, Any]:
         "ops": [node.op for node in entry.finding.case.nodes],
         "message": facts.message,
         "remarks": list(facts.remarks),
+        "first_seen": entry.first_seen and entry.first_seen.isoformat(),
+        "last_seen": entry.last_seen and entry.last_seen.isoformat(),
     }
 
 
@@ -54,6 +46,7 @@ def summary(run: Run) -> dict[str, Any]:
         "cases": tally.cases,
         "seconds": round(run.seconds, 1),
         "verdicts": {"agree": 0} | tally.totals(),
+        "replays": dict(tally.replays),
         "families": dict(sorted(tally.families.items())),
         "coverage": {condition: tally.coverage[condition] for condition in run.conditions},
         "elements": {"checked": tally.checked, "undecided": tally.undecided},
@@ -61,7 +54,7 @@ def summary(run: Run) -> dict[str, Any]:
         "compared_at_probes": tally.probed,
         "findings": [_finding(entry) for entry in run.entries],
         "untriaged": [dict(zip(("oracle", "kind", "seed"), hit)) for hit in run.untriaged],
-        "environment": environment(),
+        "environment": run.host,
         "oracles": {title: _oracle(run, title) for title in run.environments},
         "left_out": run.left_out,
         "coverage_by_op": by_op,

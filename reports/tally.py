@@ -21,7 +21,9 @@ class Tally:
     reasons: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # and by reason
     coverage: Counter[str] = field(default_factory=Counter)
     op_coverage: Counter[tuple[str, str]] = field(default_factory=Counter)
-    allowances: Counter[tuple[str, Allowance]] = field(default_factory=Counter)
+    # By oracle, ops, dtypes, ULP, absolute error and reason.
+    allowances: Counter[tuple[str, str, str, float, float, str]] = field(default_factory=Counter)
+    replays: Counter[str] = field(default_factory=Counter)  # of stored cases, by verdict
 
     def count(self, oracle: str, verdict: Verdict) -> None:
         self.verdicts[oracle, verdict.kind] += 1
@@ -37,7 +39,9 @@ class Tally:
         self.count(oracle, Verdict("skipped", f"a {kind} failure that did not happen again"))
 
     def allow(self, oracle: str, allowances: Iterable[Allowance]) -> None:
-        self.allowances.update((oracle, allowance) for allowance in allowances)
+        for a in allowances:
+            ops, dtypes = ", ".join(a.ops), ", ".join(map(str, a.dtypes))
+            self.allowances[oracle, ops, dtypes, a.ulp, a.absolute, a.reason] += 1
 
     def cover(self, met: set[tuple[str, str]], nodes: int) -> None:
         self.judged_cases += 1

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from shapefuzz.engine.errors import CaseError
@@ -11,6 +12,7 @@ from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.spec import oracles_from, stored_oracle
 from shapefuzz.regressions import store
 from shapefuzz.regressions.finding import Stored, read
+from shapefuzz.reports.history import FILE_NAME, History
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,21 @@ class Located:
         return oracles_from(specs or ["torch"], python)
 
 
-def locate(case: str, out: Path, regressions: Path) -> Located:
+def locate(case: str, out: Path, regressions: Path, history: Path | None = None) -> Located:
     places = [Path(case), Path(case) / "case.json", store.finding_folder(out, case) / "case.json"]
-    for path in [*places, regressions / f"{case}{store.SUFFIX}"]:
+    stored_as = (path for path in regressions.rglob("*") if path.name == case + store.SUFFIX)
+    for path in chain(places, stored_as):
         if os.path.exists(path) and not os.path.isdir(path):
             stored = read(path)
             facts = stored.finding.facts if stored.finding else None
             name = facts.id if facts else path.name.removesuffix(".json").removesuffix(".case")
             return Located(stored, name, facts.seed if facts else None, path)
+    if history or (out / FILE_NAME).is_file():
+        with History(history or out / FILE_NAME, create=False) as past:
+            if finding := past.finding(case):
+                return Located(Stored(finding.case, finding), case, finding.facts.seed)
+            if generated := past.generated(case):
+                return Located(Stored(generated), case, case)
     if TOKEN.fullmatch(case):
         return Located(Stored(case_from_token(case)), case, case)
     raise CaseError(f"{case}: no such case file or case seed, and no such finding in {out}")

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import tempfile
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ def repeated(cycle: Any, count: int) -> Any:
     if size < 2**24:
         return np.tile(cycle, count // len(cycle) + 1)[:count]
     # A tile is whole pages and whole cycles, and large enough to keep the mappings few.
-    unit = int(np.lcm(cycle.nbytes, mmap.PAGESIZE))
+    unit = cycle.nbytes * mmap.PAGESIZE // gcd(cycle.nbytes, mmap.PAGESIZE)
     tile = unit * (max(2**22, size // 4096) // unit + 1)
     no_reserve, fixed = 0x4000, 0x10
     area = mmap.mmap(-1, size + tile, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)

@@ -14,8 +14,13 @@ def start(provider: str) -> "dict[str, Any]":
     if provider not in available:
         raise RuntimeError(f"there is no {provider}, only {', '.join(available)}")
     onnxruntime.set_default_logger_severity(4)
-    library = "onnxruntime " + onnxruntime.__version__
-    return {"library": library, "python": platform.python_version(), "device": provider}
+    build = getattr(onnxruntime, "get_build_info", str)()  # old releases lack it
+    return {
+        "library": "onnxruntime " + onnxruntime.__version__,
+        "build": build.partition("git-commit-id=")[2].partition(",")[0],
+        "python": platform.python_version(),
+        "device": provider,
+    }
 
 
 def load(model: Any, provider: str, optimiser: str, without: Any = ()) -> Any:

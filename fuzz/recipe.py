@@ -1,0 +1,73 @@
+"""The options that decide what a run does, which is what `--resume` must get back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shapefuzz.engine.dtypes import ALL, dtype_named
+from shapefuzz.engine.errors import unknown
+from shapefuzz.engine.ops import documented_ops, op_named
+from shapefuzz.fuzz.commands.status import Stop
+from shapefuzz.fuzz.generator.families import FAMILIES
+from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.fuzz.generator.tokens import GENERATOR_VERSION, Token
+from shapefuzz.fuzz.plan import Plan
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.spec import oracles_from
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int
+    specs: tuple[str, ...] = ()
+    python: str | None = None
+    families: tuple[str, ...] = ()
+    ops: tuple[str, ...] = ()
+    excluded_ops: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    cases: int | None = None
+    seconds: float | None = None
+    max_ops: int = Profile.max_ops
+    focus: tuple[str, ...] = ()
+    generator: int = GENERATOR_VERSION
+
+    def oracles(self, command: str) -> tuple[list[Oracle], set[str]]:
+        """The oracles, and the titles of those among them that nobody asked for."""
+        if self.specs:
+            return oracles_from(self.specs, self.python), set()
+        extras = ["torch:cuda"]
+        if command == "nightly":
+            extras.append("onnxruntime")
+        return oracles_from(["torch", *extras], self.python), set(extras)
+
+    def plan(self, oracles: Sequence[Oracle]) -> Plan:
+        profile = _profile(self, oracles)
+        return Plan(self.seed, _families(self.families, oracles, profile), profile, self.focus)
+
+
+def _profile(options: Recipe, oracles: Sequence[Oracle]) -> Profile:
+    wanted = {op_named(name).name for name in options.ops} or set(documented_ops())
+    wanted -= {op_named(name).name for name in options.excluded_ops}
+    chosen = {dtype_named(name) for name in options.dtypes} or set(ALL)
+    ops = [op for op in documented_ops() if op in wanted and any(op in o.ops for o in oracles)]
+    dtypes = [dtype for dtype in ALL if dtype in chosen and any(dtype in o.dtypes for o in oracles)]
+    if not ops or not dtypes:
+        raise Stop(f"no {'dtype' if ops else 'op'} is left that is both chosen and supported")
+    return Profile(tuple(ops), tuple(dtypes), options.max_ops)
+
+
+def _families(asked: Sequence[str], oracles: Sequence[Oracle], profile: Profile) -> tuple[str, ...]:
+    def fits(family: str) -> bool:
+        return any(Token(family, number, profile).case() for number in range(3))
+
+    supported = [family for family in FAMILIES if any(family in o.families for o in oracles)]
+    for family in asked:
+        if family not in FAMILIES:
+            raise Stop(unknown("family", family, FAMILIES))
+        if family not in supported:
+            raise Stop(f"no chosen oracle supports the {family} family")
+        if not fits(family):
+            raise Stop(f"the {family} family has no case within the chosen ops and dtypes")
+    families = tuple(f for f in supported if (f in asked if asked else fits(f)))
+    if not families:
+        raise Stop("none of the chosen ops takes any of the chosen dtypes")
+    return families

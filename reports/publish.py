@@ -1,0 +1,14 @@
+"""Writes the files that tell of a run."""
+
+import json
+from pathlib import Path
+
+from shapefuzz.regressions import store
+from shapefuzz.reports.page import page
+from shapefuzz.reports.run import Run
+from shapefuzz.reports.summary import summary
+
+
+def publish(run: Run, out: Path) -> None:
+    store.write(out / "summary.json", json.dumps(summary(run), indent=1) + "\n")
+    store.write(out / "report.html", page(run))
