@@ -1,12 +1,13 @@
 """Counts the values in a huge view of a periodic fill without visiting its elements."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import gcd, prod
 from typing import NamedTuple
 
 from shapefuzz.engine.enclosure import Value
-from shapefuzz.engine.tensor import Periodic, Strided, Whole
+from shapefuzz.engine.errors import TooCostly
+from shapefuzz.engine.tensor import Elements, Periodic, Strided, Whole
 
 LONGEST_CYCLE = 1024
 
@@ -48,3 +49,29 @@ def census(view: Strided) -> list[Tally]:
             phases[source % period] -= repeats
             tallies.append(Tally(value, repeats, index))
     return tallies + [Tally(cycle[phase], count) for phase, count in phases.items() if count]
+
+
+def _countable(elements: Elements) -> Strided | None:
+    if type(elements) is Whole:
+        return None
+    view = elements if isinstance(elements, Strided) else Strided(elements, (elements.count,), (1,))
+    return view if period_of(view) else None
+
+
+def search_work(elements: Elements) -> int:
+    """The most steps that `occurs` takes."""
+    view = _countable(elements)
+    spreading = (period_of(view) or 0) ** 2 * max(len(view.shape) - 1, 0) if view else 0
+    return elements.variety() + spreading
+
+
+def occurs(test: Callable[[Value], bool], elements: Elements) -> bool:
+    """Whether some element passes `test`, for a constraint on all the elements of an operand."""
+    values = elements.candidates() if elements.count else ()
+    if values is None:
+        raise TooCostly("a large tensor of indices or divisors must be an input or a view of one")
+    if not any(map(test, values)):
+        return False
+    # A slice or a marker may hide the very candidates that passed.
+    view = _countable(elements)
+    return view is None or any(test(tally.value) for tally in census(view))

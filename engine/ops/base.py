@@ -8,6 +8,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from shapefuzz.engine.case import Sizes
+from shapefuzz.engine.census import search_work
 from shapefuzz.engine.dims import Type
 from shapefuzz.engine.dtypes import ALL, DType
 from shapefuzz.engine.errors import CaseError, ConstraintError, unknown
@@ -66,7 +67,7 @@ class Op:
 
     def fixed_work(self, *args: Tensor) -> int:
         """For an op with a `check`, the steps it takes however little of the result is read."""
-        return sum(x.elements.variety() for x in args if not x.dtype.is_float)
+        return sum(search_work(x.elements) for x in args if not x.dtype.is_float)
 
     def gradient(self, *args: Any, **attrs: Any) -> Sequence[Traced | None]:
         """Takes the result's gradient, the result and the operands, and gives one per operand.

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any, ClassVar
 
 from shapefuzz.engine import arithmetic, dims, elementary
+from shapefuzz.engine.census import occurs
 from shapefuzz.engine.dims import Type
 from shapefuzz.engine.dtypes import ALL, BOOL, FLOATS, NUMBERS, DType
-from shapefuzz.engine.enclosure import Value, bounds
+from shapefuzz.engine.enclosure import Value, holds
 from shapefuzz.engine.numerics import Rounding
 from shapefuzz.engine.ops.base import Attribute, Op, Result, define
-from shapefuzz.engine.ops.indexing import values_in
 from shapefuzz.engine.ops.tracer import Traced
 from shapefuzz.engine.tensor import Elements, Mapped, Tensor
 
@@ -94,7 +94,7 @@ class WholeDivision(Binary):
 
     def check(self, a: Tensor, b: Tensor) -> None:
         def may_hold(x: Tensor, n: int) -> bool:
-            return any(v is None or bounds(v)[0] <= n <= bounds(v)[1] for v in values_in(x))
+            return occurs(lambda value: holds(value, n), x.elements)
 
         if not a.dtype.is_float:
             self.require(not may_hold(b, 0), 2)
@@ -248,6 +248,7 @@ class Log(OfFloats):
     """The natural logarithm: -inf at zero and NaN below."""
 
     scalar = elementary.log
+    example = [[-1.0, 0.0, 1.0, 2.0]], {}
 
     def gradient(self, dy: Traced, y: Traced, x: Traced) -> Gradients:
         return [dy / x]
@@ -319,21 +320,21 @@ class Comparison(Binary):
 
 @define
 class Equal(Comparison):
-    """`a == b`. NaN equals nothing."""
+    """`a == b`, as bool. NaN equals nothing."""
 
     scalar = arithmetic.equal
 
 
 @define
 class Less(Comparison):
-    """`a < b`, which is false beside NaN."""
+    """`a < b`, as bool. It is false if either is NaN."""
 
     scalar = arithmetic.ordering(operator.lt)
 
 
 @define
 class LessEqual(Comparison):
-    """`a <= b`, which is false beside NaN."""
+    """`a <= b`, as bool. It is false if either is NaN."""
 
     scalar = arithmetic.ordering(operator.le)
 

@@ -1,16 +1,15 @@
 """Indexing: one operand says which elements of another to take."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache
 from math import prod
 from typing import Any
 
 from shapefuzz.engine import accumulate, dims
+from shapefuzz.engine.census import occurs
 from shapefuzz.engine.dims import Type
 from shapefuzz.engine.dtypes import BOOL, INDICES, INT64, NUMBERS
 from shapefuzz.engine.enclosure import Value, hull
-from shapefuzz.engine.errors import TooCostly
 from shapefuzz.engine.ops.base import Attribute, Op, Result, define
 from shapefuzz.engine.ops.movement import AXIS_IN_RANGE, MATRIX
 from shapefuzz.engine.ops.tracer import Traced
@@ -19,16 +18,8 @@ from shapefuzz.engine.tensor import Computed, Elements, Mapped, Tensor, ravel, u
 INDEX_IN_RANGE = "Every index is exactly known and lies in [0, size of the axis)."
 
 
-def values_in(x: Tensor) -> Sequence[Value]:
-    """Every value that `x` may hold, for a constraint on all of its elements."""
-    values = x.elements.candidates() if x.elements.count else ()
-    if values is None:
-        raise TooCostly("a large tensor of indices or divisors must be an input or a view of one")
-    return values
-
-
 def _within(index: Tensor, size: int) -> bool:
-    return all(type(i) is int and 0 <= i < size for i in values_in(index))
+    return not occurs(lambda i: not (type(i) is int and 0 <= i < size), index.elements)
 
 
 def _take(result: Result, x: Tensor, index: Tensor, axis: int) -> Elements:

@@ -248,6 +248,8 @@ class Argmax(Position):
 
 @define
 class Argmin(Position):
-    """As `argmax`, for the least element."""
+    """The int64 index of the first NaN, or else of the first least element. Without `axis` it
+    counts through all elements in row-major order.
+    """
 
     sign = -1

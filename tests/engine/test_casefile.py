@@ -227,6 +227,24 @@ def test_a_mutated_case_loads_or_is_refused(family):
     assert outcomes == {True, False}
 
 
+def resized(random, data):
+    """With some sizes made 0 or huge in all inputs at once, which often leaves the case valid."""
+    data = copy.deepcopy(data)
+    sizes = {n: random.choice([n, n, 0, 2**31, 2**40]) for n in range(2, 70)}
+    for x in data["inputs"]:
+        x["shape"] = [sizes.get(size, size) for size in x["shape"]]
+        x["fill"] = x.get("fill") or {"cycle": x.pop("values")[:3] or [1]}
+        x.pop("layout", None)
+    return data
+
+
+@pytest.mark.parametrize("family", SMALL_FAMILIES)
+def test_a_case_with_empty_and_huge_axes_loads_or_is_refused(family):
+    random = Random(family)
+    variants = [resized(random, casefile.to_json(case)) for case in seeded(family, 200 * EFFORT)]
+    assert {check_loads_or_is_refused(casefile.from_json, d) for d in variants} == {True, False}
+
+
 def test_damaged_bytes_load_or_are_refused(load):
     @quick(200)
     @given(st.integers(0, len(EXAMPLE)), st.integers(0, 4), st.binary(max_size=4))

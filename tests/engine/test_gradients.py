@@ -9,7 +9,7 @@ from hypothesis import given
 
 from shapefuzz.engine import casefile
 from shapefuzz.engine.case import gradient_name
-from shapefuzz.engine.enclosure import holds, is_undecided
+from shapefuzz.engine.enclosure import ANY_FLOAT, bounds, holds, is_undecided
 from shapefuzz.engine.evaluate import evaluate
 from shapefuzz.engine.numerics import Numerics
 from shapefuzz.engine.ops import Op, documented_ops
@@ -49,13 +49,12 @@ def check_gradients(case, most):
             left, right = (at - below) / STEP, (above - at) / STEP
             if abs(left - right) <= 2**-60 * abs(left + right):  # so not a kink, a jump or NaN
                 slope, value = (left + right) / 2, gradient.elements[index]
-                # The differences themselves are only good to about STEP.
-                assert holds(value, float(slope)) or (abs(slope) < 2**-80 and holds(value, 0)), (
-                    casefile.to_json(case),
+                noise = 2**-90 * (1 + abs(at))  # of the differences themselves
+                lo, hi, _ = bounds(ANY_FLOAT if value is None else value)
+                assert lo <= float(slope + noise) and float(slope - noise) <= hi, (
+                    case,
                     name,
                     index,
-                    value,
-                    float(slope),
                 )
                 checked.append(value)
     return checked

@@ -11,6 +11,7 @@ from hypothesis import given
 
 from shapefuzz.engine import casefile
 from shapefuzz.engine.enclosure import holds
+from shapefuzz.engine.errors import ConstraintError
 from shapefuzz.engine.evaluate import evaluate
 from shapefuzz.engine.ops import reduction
 from shapefuzz.engine.probes import MOST_PROBES, probes
@@ -122,6 +123,25 @@ def test_reductions_past_2_32(op, x, expected):
 def test_a_long_dense_float_sum_is_listed_when_no_closed_form_fits():
     assert answer(lone("sum", filled([100_000], [0.5, 1.5]))) == [100_000]
     assert answer(lone("prod", filled([100_000], [-1], "int8"))) == [1]
+
+
+@pytest.mark.parametrize("length", [6, 2**20])
+@pytest.mark.parametrize("check", ["values", "shapes"])
+def test_only_the_indices_and_divisors_that_a_view_shows_are_constrained(length, check):
+    def using(op, cycle, start):
+        cut = {"starts": [start], "ends": [length], "steps": [2]}
+        inputs = [filled([length], cycle, "int64"), filled([1], [8], "int64")]
+        return graph(inputs, ("slice", "x0", cut), (op, "x1 y0", {}), check=check)
+
+    for op, cycle, expected in ("gather", [0, 5], 8), ("remainder", [3, 0], 2):
+        assert evaluate(casefile.from_json(using(op, cycle, 0)))["y1"].elements[2] == expected
+        with pytest.raises(ConstraintError, match=op):
+            casefile.from_json(using(op, cycle, 1))
+
+
+def test_an_index_that_a_marker_overwrites_is_not_constrained():
+    data = lone("gather", filled([1], [8]), filled([2], [5, 0], "int64", [(0, 0)]))
+    assert answer(data, on_demand=True) == [8, 8]
 
 
 def test_generated_huge_cases_are_answered_at_their_probes():

@@ -1,0 +1,133 @@
+"""Prints docs/ops.md, which is made from the op definitions and checked against them by a test."""
+
+import inspect
+import json
+import sys
+from collections.abc import Iterator
+from itertools import groupby
+from math import prod
+from textwrap import fill
+from typing import Any
+
+from shapefuzz.engine.case import Case, Sizes
+from shapefuzz.engine.casefile import FORMAT, from_json
+from shapefuzz.engine.dims import Type
+from shapefuzz.engine.dtypes import ALL, FLOATS, NUMBERS, DType
+from shapefuzz.engine.enclosure import describe
+from shapefuzz.engine.evaluate import evaluate
+from shapefuzz.engine.listing import call
+from shapefuzz.engine.ops import Op, documented_ops
+from shapefuzz.engine.ops.base import REQUIRED, Attribute
+from shapefuzz.engine.ops.minibatch import Draws
+from shapefuzz.engine.tensor import Tensor
+
+COMMAND = "python -m shapefuzz.engine.manual > docs/ops.md"
+INTRODUCTION = f"""\
+# Ops
+
+<!-- Generated from engine/ops. Edit the definitions, then run: {COMMAND} -->
+
+An op means what this page says, whatever a library calls it. Each has one result. Nothing is
+promoted: the operands that carry data share one dtype, which the result has too unless the op says
+otherwise. Indices, sizes and conditions have the dtypes that their constraints give.
+
+| Dtypes | Members |
+|---|---|
+| floats | {", ".join(map(str, FLOATS))} |
+| numbers | {", ".join(str(dtype) for dtype in NUMBERS if not dtype.is_float)} and the floats |
+| all | bool and the numbers |
+
+A constraint is named as in `concat.C2`, both in error messages and in the `"invalid"` field of a
+[case file](case-files.md). In a case file the operands go in `"args"`, and each attribute is a key
+of the node. An attribute of kind *axes* is one integer or a list of them.
+
+The results in the examples are the engine's own. `a to b` is an [enclosure](numerics.md): any value
+in that range is right. Every op from floats to floats has a gradient, which is 0 for `floor`,
+`ceil` and `floor_divide`.
+"""
+_GROUPS = {ALL: "all", NUMBERS: "numbers", FLOATS: "floats"}
+_KINDS = {"int": "integer", "ints": "list of integers", "bool": "true or false"}
+
+
+def _example_input(name: str, nested: Any) -> dict[str, Any]:
+    shape, first = [], nested
+    while isinstance(first, list):
+        shape.append(len(first))
+        first = first[0]
+    dtype = {bool: "bool", int: "int64", float: "float32"}[type(first)]
+    return {"name": name, "dtype": dtype, "shape": shape, "values": nested}
+
+
+def example(op: Op) -> Case:
+    operands, attrs = op.example
+    names = op.operands.replace("[", "").replace("]", "").split(", ")[: len(operands)]
+    if "..." in names:
+        names = [f"x{i + 1}" for i in range(len(operands))]
+    inputs = [_example_input(name, nested) for name, nested in zip(names, operands)]
+    node = {"name": "y", "op": op.name, "args": names, **attrs}
+    return from_json({"format": FORMAT, "inputs": inputs, "nodes": [node], "outputs": ["y"]})
+
+
+def _nested(words: list[str], shape: Sizes) -> str:
+    if not shape:
+        return words[0]
+    step = prod(shape[1:])
+    rows = (_nested(words[i * step : (i + 1) * step], shape[1:]) for i in range(shape[0]))
+    return f"[{', '.join(rows)}]"
+
+
+def _shown(x: Tensor) -> str:
+    if isinstance(x.elements, Draws):
+        words = [f"0.0 or {x.elements.scale}"] * x.elements.count
+    elif x.dtype.name == "bool":
+        words = [json.dumps(bool(value)) for value in x.elements.all()]
+    else:
+        words = [describe(value, x.dtype) for value in x.elements.all()]
+    return f"{Type(x.dtype, x.shape)} {_nested(words, x.shape)}"
+
+
+def _attribute(name: str, spec: Attribute) -> str:
+    note = "optional" if spec.default is None else "required"
+    if spec.default not in (None, REQUIRED):
+        note = f"default {json.dumps(spec.default)}"
+    return f"`{name}` ({_KINDS.get(spec.kind, spec.kind)}, {note})"
+
+
+def _dtypes(dtypes: tuple[DType, ...]) -> str:
+    return _GROUPS.get(dtypes) or ", ".join(map(str, dtypes))
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    words = " ".join(text.split())
+    return fill(words, 100, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def _entry(op: Op) -> Iterator[str]:
+    yield f"### {op.name}"
+    yield from map(_wrapped, (type(op).__doc__ or "").split("\n\n"))
+    facts = [f"Operands: `{op.operands}`"] if op.operands else []
+    facts.append(f"Dtypes: {_dtypes(op.dtypes)}")
+    if op.attributes:
+        facts.append(f"Attributes: {', '.join(_attribute(*a) for a in op.attributes.items())}")
+    facts += [f"**C{number}** {text}" for number, text in enumerate(op.constraints, 1)]
+    yield "\n".join(_wrapped(f"- {fact}", "  ") for fact in facts)
+    case = example(op)
+    values = evaluate(case)
+    lines = [f"{x.name} = {_shown(values[x.name])}" for x in case.inputs]
+    yield "\n".join(["```", *lines, call(case.nodes[0]), f"  = {_shown(values['y'])}", "```"])
+
+
+def manual() -> str:
+    contents, sections = ["| Family | Ops |", "|---|---|"], []
+    for _, members in groupby(documented_ops().values(), lambda op: op.family):
+        ops = list(members)
+        # A family's module opens with "Title: what its ops share."
+        title, shared = str(inspect.getdoc(sys.modules[ops[0].__module__])).split(": ", 1)
+        contents.append(f"| {title} | {', '.join(f'[{op.name}](#{op.name})' for op in ops)} |")
+        sections += [f"## {title}", _wrapped(shared[0].upper() + shared[1:])]
+        sections += [block for op in ops for block in _entry(op)]
+    return "\n\n".join([INTRODUCTION.rstrip(), "\n".join(contents), *sections]) + "\n"
+
+
+if __name__ == "__main__":
+    sys.stdout.write(manual())
