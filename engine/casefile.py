@@ -254,8 +254,9 @@ def _checks_shapes_only(value: Any) -> bool:
 
 def from_json(data: Any) -> Case:
     """The case in a parsed file. Its "finding" and "description" are left to the caller."""
-    if isinstance(data, dict) and _one(data, "format", _size, FORMAT) != FORMAT:
-        raise CaseError(f"format {data['format']} is not one that this release reads ({FORMAT})")
+    version = data.get("format", FORMAT) if isinstance(data, dict) else FORMAT
+    if type(version) is not int or version != FORMAT:
+        raise CaseError(f"format {quoted(version)} is not one that this release reads ({FORMAT})")
     optional = "inputs dims bindings gradients invalid check description finding"
     _fields(data, "format nodes outputs", optional)
     for key in "inputs", "nodes":

@@ -33,8 +33,9 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`."""
     options = list(known)
     # Comparing names is slow, and a case may define thousands.
-    close = get_close_matches(name[:100], options[:500], n=1) if isinstance(name, str) else []
+    folded = {option.lower(): option for option in options[:500]}
+    close = get_close_matches(name[:100].lower(), folded, n=1) if isinstance(name, str) else []
     if close:
-        return f"unknown {what} {quoted(name)}; did you mean {close[0]!r}?"
+        return f"unknown {what} {quoted(name)}; did you mean {folded[close[0]]!r}?"
     listed = f"; expected one of {', '.join(options)}" if 0 < len(options) <= 16 else ""
     return f"unknown {what} {quoted(name)}{listed}"

@@ -211,7 +211,8 @@ OPS = {
     "div": _each(_real(operator.truediv, np.divide)),
     "floor_divide": _of_any(operator.floordiv, _real(lambda a, b: mp.floor(a / b), np.divide)),
     "remainder": _of_any(operator.mod, _real(operator.mod, np.remainder)),
-    "pow": _of_any(_integer_power, _real(mp.power, np.power)),
+    # np.power takes a square root for an exponent of 0.5, which is not IEEE's answer at -inf.
+    "pow": _of_any(_integer_power, _real(mp.power, np.float_power)),
     "maximum": _each(lambda a, b: _extreme(max, a, b)),
     "minimum": _each(lambda a, b: _extreme(min, a, b)),
     "clamp": _clamp,
