@@ -1,17 +1,16 @@
 """The one translation to ONNX: writes the function `model()`, and the arrays to feed it."""
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
-from shapefuzz.engine.case import Binding, Case, Input, Sizes
+from shapefuzz.engine.case import Binding, Case, Sizes
 from shapefuzz.engine.dims import Dim
 from shapefuzz.engine.dtypes import DType
 from shapefuzz.engine.infer import infer
-from shapefuzz.engine.tensor import Periodic
 from shapefuzz.engine.transform import plain_names
+from shapefuzz.oracles.numpy_arrays import dense_array, input_array
 from shapefuzz.oracles.onnx_ops import NODES
-from shapefuzz.oracles.program import LONGEST_SPELLED, Program, core_steps, listed, literal, nested
+from shapefuzz.oracles.program import Program, core_steps, listed
 
 
 class OnnxWriter:
@@ -29,33 +28,12 @@ class OnnxWriter:
 
     def constant(self, dtype: DType, values: Sequence[Any], shape: Sizes | None = None) -> str:
         name = f"c{len(self._constants)}"
-        self._constants[name] = self._dense(
-            dtype, values, (len(values),) if shape is None else shape
-        )
+        shape = (len(values),) if shape is None else shape
+        self._constants[name] = dense_array(self.program, dtype, values, shape)
         return name
 
-    def _dense(self, dtype: DType, values: Sequence[Any], shape: Sizes) -> str:
-        if not values:
-            return f'np.empty({shape}, "{dtype}")'
-        if self.program.standalone:
-            return f'np.array({nested([literal(dtype, v) for v in values], shape)}, "{dtype}")'
-        data = self.program.attach(dtype, values)
-        return f'np.frombuffer(bytearray({data}), "{dtype}").reshape({shape})'
-
-    def _array(self, x: Input, binding: Binding) -> str:
-        """ONNX has no strides, so of a layout only the broadcast matters."""
-        shape, cycle = x.sizes(binding), x.fill.cycle()
-        stored = x.layout.stored(shape)
-        count = prod(stored)
-        if count <= max(len(cycle), LONGEST_SPELLED):
-            text = self._dense(x.dtype, Periodic(count, cycle, x.fill.markers).all(), stored)
-        else:
-            marks = [f"({i}, {literal(x.dtype, v)})" for i, v in x.fill.markers if i < count]
-            options = f", markers=[{listed(marks)}]" * bool(marks)
-            text = f"cycled_array({self._dense(x.dtype, cycle, (len(cycle),))}, {stored}{options})"
-        return text if stored == shape else f"np.broadcast_to({text}, {shape})"
-
-    def _dim(self, dim: Dim) -> object:
+    def dim(self, dim: Dim) -> object:
+        """A size, a quoted name, or None for a dim that the model leaves unnamed."""
         if isinstance(dim, int):
             return dim
         name = str(dim.name)
@@ -63,7 +41,9 @@ class OnnxWriter:
 
     def define(self) -> None:
         case, names, add = self.case, self.names, self.program.add
-        self._constants = {names[x.name]: self._array(x, {}) for x in case.inputs if x.constant}
+        self._constants = {
+            names[x.name]: input_array(self.program, x, {}) for x in case.inputs if x.constant
+        }
         for node, variable, args, _ in core_steps(case, names):
             NODES[node.op](self, *args, **node.attrs)
             self._nodes[-1][2][0] = variable
@@ -73,7 +53,7 @@ class OnnxWriter:
             add(f'        node("{op}", [{_quoted(inputs)}], {_quoted(outputs)}{settings}),')
         add("    ]")
         fed = (
-            f'"{names[x.name]}": ("{x.dtype}", [{listed(map(self._dim, x.shape))}])'
+            f'"{names[x.name]}": ("{x.dtype}", [{listed(map(self.dim, x.shape))}])'
             for x in self.fed
         )
         add(f"    inputs = {{{listed(fed)}}}")
@@ -93,7 +73,7 @@ class OnnxWriter:
     def make_inputs(self, binding: Binding) -> list[str]:
         """The variables that now hold the arrays to feed."""
         for x in self.fed:
-            self.program.add(f"    {self.names[x.name]} = {self._array(x, binding)}")
+            self.program.add(f"    {self.names[x.name]} = {input_array(self.program, x, binding)}")
         return [self.names[x.name] for x in self.fed]
 
 

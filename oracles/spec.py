@@ -5,13 +5,22 @@ import sys
 from collections.abc import Sequence
 
 from shapefuzz.engine.errors import quoted, unknown
+from shapefuzz.oracles import third_party
 from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.dynet_graph import Dynet, DynetAutobatch
+from shapefuzz.oracles.migraphx_ref import Migraphx
+from shapefuzz.oracles.mxnet_ndarray import Mxnet
 from shapefuzz.oracles.onnx_runtime import OnnxRuntime
 from shapefuzz.oracles.torch_compilers import TorchCompile, TorchExport
 from shapefuzz.oracles.torch_eager import Torch, TorchCuda
+from shapefuzz.oracles.tvm_relax import Tvm
 
 ORACLES: dict[str, type[Oracle]] = {
-    oracle.name: oracle for oracle in (Torch, TorchCuda, TorchCompile, TorchExport, OnnxRuntime)
+    oracle.name: oracle
+    for oracle in (
+        *(Torch, TorchCuda, TorchCompile, TorchExport),
+        *(OnnxRuntime, Tvm, Migraphx, Mxnet, Dynet, DynetAutobatch),
+    )
 }
 
 
@@ -19,12 +28,31 @@ class SpecError(ValueError):
     pass
 
 
+def _unknown(name: str) -> SpecError:
+    return SpecError(unknown("oracle", name, [*ORACLES, *third_party.installed()]))
+
+
+def _imported(name: str, python: str) -> Oracle:
+    target = name if ":" in name else third_party.installed().get(name)
+    if target is None:
+        raise _unknown(name)
+    try:
+        return third_party.ThirdParty(name, target, python)
+    except Exception as error:  # importing a module can raise anything
+        raise SpecError(f"oracle {name}: {type(error).__name__}: {error}") from None
+
+
 def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -> Oracle:
-    """`python` is the default interpreter. A `stored` SPEC is data, so it cannot choose one."""
+    """`python` is the default interpreter. A `stored` SPEC is data, so it cannot choose one, and a
+    third party's oracle is only named, not imported.
+    """
     name, *pairs = (part.strip() for part in spec.split(","))
-    if name not in ORACLES:
-        raise SpecError(unknown("oracle", name, ORACLES))
-    keys = [*ORACLES[name].keys] if stored else [*ORACLES[name].keys, "python"]
+    kind = ORACLES.get(name, Oracle)
+    # torch:compil is a slip of the finger, not something to look up in the module torch.
+    is_third_party = third_party.NAME.fullmatch(name) and name.partition(":")[0] not in ORACLES
+    if name not in ORACLES and not is_third_party:
+        raise _unknown(name)
+    keys = [*kind.keys] if stored else [*kind.keys, "python"]
     options = {}
     for pair in pairs:
         key, _, value = pair.partition("=")
@@ -32,19 +60,23 @@ def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -
             raise SpecError(f"oracle {name}: {unknown('key', key, keys)}")
         if not value or not (key == "python" or re.fullmatch(r"[\w.:-]+", value, re.ASCII)):
             raise SpecError(f"oracle {name}: {quoted(value)} is not a value for {key}")
-        if value not in ORACLES[name].choices.get(key, [value]):
-            raise SpecError(f"oracle {name}: {unknown(key, value, ORACLES[name].choices[key])}")
+        if value not in kind.choices.get(key, [value]):
+            raise SpecError(f"oracle {name}: {unknown(key, value, kind.choices[key])}")
         options[key] = value
     interpreter = options.pop("python", python or sys.executable)
-    return ORACLES[name](options, interpreter)
+    if name in ORACLES:
+        return kind(options, interpreter)
+    return third_party.Named(name, interpreter) if stored else _imported(name, interpreter)
 
 
 def stored_oracle(spec: str, python: str | None) -> Oracle:
-    """The oracle that a case file names, for running. A file cannot have a module imported."""
+    """The oracle that a case file names, for running. A file cannot have a module imported, though
+    it can pick an entry point, whose module an installed package has named.
+    """
     oracle = oracle_from(spec, python, stored=True)
     if oracle.imports_user_code:
         raise SpecError(f"the case names {spec}, which imports code; give that oracle yourself")
-    return oracle
+    return oracle_from(spec, python)
 
 
 def oracles_from(specs: Sequence[str], python: str | None = None) -> list[Oracle]:

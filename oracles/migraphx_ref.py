@@ -1,0 +1,46 @@
+"""AMD MIGraphX, through its ONNX parser and its reference target."""
+
+import re
+from collections.abc import Sequence
+
+from shapefuzz.engine.case import Case
+from shapefuzz.engine.dims import limits
+from shapefuzz.engine.dtypes import FLOAT16
+from shapefuzz.engine.numerics import Numerics
+from shapefuzz.oracles.base import Unsupported, Values
+from shapefuzz.oracles.onnx_consumer import OnnxConsumer
+from shapefuzz.oracles.onnx_program import OnnxWriter
+from shapefuzz.oracles.program import listed
+
+_REFUSALS = {
+    r"(\w+): Dynamic shapes not supported": "{} takes only static shapes",
+    r"\w+\(\) called on (?:a )?dynamic shape": "an op takes only static shapes",
+    r"Cannot mix static and dynamic input shapes": "concat cannot mix static and dynamic shapes",
+    r"slicing is not allowed on non-fixed dynamic": "only a fixed dim can be sliced",
+    r"Only supports one non-fixed dynamic_dimension": "reshape takes one dim that varies",
+    r"same_dims: where: |WHERE: dynamic input shapes must": "where does not broadcast dynamic shapes",
+    r"(PARSE_\w+: [^\n]*(?:not supported|doesn't support|must be constant)[^\n]*)": "{}",
+}
+
+
+class Migraphx(OnnxConsumer):
+    name = "migraphx"
+    runtime_files = ("arrays", "for_onnx", "for_migraphx")
+    # Its float16 truncates where IEEE 754 rounds, which would show in every op.
+    dtypes = tuple(dtype for dtype in OnnxConsumer.dtypes if dtype is not FLOAT16)
+    families = ("edge", "dynamic")  # the reference target takes minutes over a huge tensor
+    numerics = Numerics(orders_nan=False, averages_nothing=False)
+    refusals = _REFUSALS
+
+    def admit(self, case: Case, values: Sequence[Values]) -> None:
+        super().admit(case, values)
+        if any(0 in x.shape for x in case.inputs):
+            raise Unsupported("the parser reads a fixed size of 0 as unknown")
+
+    def worded(self, error: str) -> str:
+        return re.sub(r"migraphx_\w+: Error: ", "", error)
+
+    def session(self, writer: OnnxWriter) -> str:
+        varying = (x for x in writer.fed if not all(isinstance(dim, int) for dim in x.shape))
+        ranges = listed(f'"{writer.names[x.name]}": {list(map(limits, x.shape))}' for x in varying)
+        return f"load(model(), ranges={{{ranges}}})" if ranges else "load(model())"

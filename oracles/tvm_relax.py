@@ -1,0 +1,74 @@
+"""Apache TVM, through its ONNX front end, Relax and LLVM."""
+
+import re
+from collections.abc import Iterable
+from math import prod
+
+from shapefuzz.engine.case import Case
+from shapefuzz.engine.dims import limits
+from shapefuzz.engine.dtypes import FLOAT16, FLOAT32, FLOAT64
+from shapefuzz.engine.infer import infer
+from shapefuzz.engine.numerics import Allowance, Numerics
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.onnx_consumer import OnnxConsumer
+from shapefuzz.oracles.onnx_program import OnnxWriter
+from shapefuzz.oracles.program import listed
+
+# Those of the CPU pipeline that a model can do without.
+_PASSES = ("FuseOps", "FoldConstant", "RewriteDataflowReshape", "StaticPlanBlockMemory")
+_REFUSALS = {
+    r"^(?:NotImplementedError|OpNotImplemented): ([^\n]{1,100})": "{}",
+    r"^ValueError: ([^\n]{1,80} (?:not supported|requires a statically known)[^\n]{0,40})": "{}",
+    r"Cannot broadcast symbolic dimension": "the front end broadcasts only dims of one name",
+    r"only statically known unit-size axes": "only a fixed dim can be squeezed",
+    r"cannot handle ShapeExpr inputs": "most ops do not take a run-time shape",
+    r"TopK k must be a constant": "TopK takes a constant k",
+    r"Target dimensions must be >= 1": "Expand takes no size of 0",
+    r"emit_te now only supports Tensor that has ShapeExpr": "an op needs its operand's shape",
+}
+_BY_EXP = "is worked out from exp(2x), so its error is absolute"
+_ALLOWANCES = (
+    Allowance(("tanh",), (FLOAT16,), 2, 2**-10, _BY_EXP),
+    Allowance(("tanh",), (FLOAT32,), 4, 2**-23, _BY_EXP),
+    Allowance(("tanh",), (FLOAT64,), 4, 2**-52, _BY_EXP),
+)
+MOST_PLANNED = 2**24  # elements
+
+
+def _can_be_planned(case: Case) -> bool:
+    """Told of upper bounds, TVM allocates every tensor at its largest."""
+    largest = (prod(max(limits(dim)[1], 1) for dim in x.shape) for x in infer(case).values())
+    return max(largest) <= MOST_PLANNED
+
+
+class Tvm(OnnxConsumer):
+    name = "tvm"
+    runtime_files = ("arrays", "for_onnx", "for_tvm")
+    keys = {"without": ""}
+    numerics = Numerics(orders_nan=False, averages_nothing=False, overrides=_ALLOWANCES)
+    compile_seconds = 20
+    batch = 20
+    refusals = _REFUSALS
+
+    @property
+    def _without(self) -> list[str]:
+        return list(filter(None, self.options["without"].split(":")))
+
+    def _less(self, passes: Iterable[str]) -> Oracle:
+        return self.having(without=":".join(dict.fromkeys([*self._without, *passes])))
+
+    def stages(self) -> dict[str, Oracle]:
+        return {"the optional passes off": self._less(_PASSES)} if self.passes() else {}
+
+    def passes(self) -> dict[str, Oracle]:
+        return {name: self._less([name]) for name in _PASSES if name not in self._without}
+
+    def worded(self, error: str) -> str:
+        return re.sub(r" (?=Offending call|when calling|ErrorContext)", "\n", error)
+
+    def session(self, writer: OnnxWriter) -> str:
+        dims = writer.case.dims.values() if _can_be_planned(writer.case) else ()
+        ranges = listed(f"{writer.dim(d)}: {limits(d)}" for d in dims if writer.dim(d))
+        options = f", ranges={{{ranges}}}" * bool(ranges)
+        options += f", without={self._without}" * bool(self._without)
+        return f"load(model(){options})"
