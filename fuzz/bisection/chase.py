@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -69,8 +70,10 @@ class Chase:
 
     def in_interpreter(self, python: str) -> Sighting:
         """Raises Unavailable if the library does not start there."""
+        oracle = copy(self.oracle)
+        oracle.python = python
         with Lab(self.limits) as lab:
-            return self.on(lab.checker(type(self.oracle)(self.oracle.options, python)))
+            return self.on(lab.checker(oracle))
 
     def on(self, checker: Checker, case: Case | None = None) -> Sighting:
         """`case` is a part of the case, to be run in its place."""

@@ -47,19 +47,17 @@ def _newest(requirement: str, minor: int, prerelease: str) -> Version | None:
     return Version(pins[0].partition("==")[2].split()[0]) if pins else None
 
 
-def releases(package: str, minors: Iterable[int]) -> list[Version]:
-    """Those that have a wheel for this platform, oldest first."""
+def releases(package: str, bounds: Sequence[str], minors: Iterable[int]) -> list[Version]:
+    """Those within `bounds`, such as ">=1.2", that have a wheel for this platform, oldest first."""
     # uv has no command that lists them, so it is asked for one more until there is none.
     found: list[Version] = []
     for minor in sorted({*_MINORS, *minors}):
         while True:
-            requirement = package + ",".join(f"!={version}" for version in found)
+            requirement = package + ",".join([*bounds, *(f"!={version}" for version in found)])
             version = _newest(requirement, minor, "disallow")
             if version is None or version in found:  # an override in uv's configuration repeats
                 break
             found.append(version)
-    if not found:
-        raise BisectionError(f"uv finds no release of {package} with a wheel for this platform")
     return sorted(found)
 
 

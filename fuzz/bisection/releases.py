@@ -26,29 +26,39 @@ class Releases(History):
         super().__init__(chase, say)
         self._package, self._extra = package, extra
         self._interpreters = nearest_first(python)
-        self._versions = installer.releases(package, self._interpreters)
+        self._versions: list[Version] = []
 
-    def resolve(self, text: str) -> str:
-        """The release that a user means. A pre-release takes part only if it is named."""
+    def ends(self, bad: str | None, good: str | None, library: str) -> tuple[str, str | None]:
+        """Lists the releases, and finds the ends among them. `library` is where the case failed."""
+        named = {text: self._published(text) for text in (bad, good) if text is not None}
+        # Listing costs a call for each release.
+        limits = sorted(Version(version.public) for version in named.values())
+        bounds = [f">={limits[0]}", f"<={limits[1]}"] if len(limits) == 2 else []
+        listed = installer.releases(self._package, bounds, self._interpreters)
+        self._versions = sorted({*named.values(), *listed})
+        if not self._versions:
+            raise BisectionError(f"uv finds no release of {self._package} with a wheel")
+        failing = self._likely_bad(library) if bad is None else named[bad]
+        return str(failing), None if good is None else str(named[good])
+
+    def _published(self, text: str) -> Version:
         try:
             version = Version(text)
         except InvalidVersion:
             raise BisectionError(f"{quoted(text)} is not a version, such as 1.24.4") from None
-        if version not in self._versions:
-            if not (found := installer.named_release(self._package, version, self._interpreters)):
-                raise BisectionError(f"there is no wheel of {self._package} {version}")
-            self._versions = sorted({*self._versions, found})
-            version = found
-        return str(self._versions[self._versions.index(version)])
+        if not (found := installer.named_release(self._package, version, self._interpreters)):
+            raise BisectionError(
+                f"there is no wheel of {self._package} {version} for any Python here"
+            )
+        return found
 
-    def likely_bad(self, library: str) -> str:
+    def _likely_bad(self, library: str) -> Version:
         """The release in `library`, as in "torch 2.13.0+cpu", or else the newest."""
         try:
-            seen = Version(library.rpartition(" ")[2]).public
+            seen = Version(Version(library.rpartition(" ")[2]).public)
         except InvalidVersion:
-            seen = None
-        alike = (v for v in self._versions if seen and Version(v.public) == Version(seen))
-        return str(next(alike, self._versions[-1]))
+            return self._versions[-1]
+        return next((v for v in self._versions if Version(v.public) == seen), self._versions[-1])
 
     def name(self, point: str) -> str:
         return f"{self._package} {point}"

@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,20 @@ from shapefuzz.fuzz.bisection.releases import Releases
 from shapefuzz.fuzz.bisection.worktree import Checkout, worktree
 from shapefuzz.fuzz.commands.locate import Located, locate
 from shapefuzz.fuzz.commands.status import Status, Stop
-from shapefuzz.fuzz.options import limit_options, oracle_option, place_options, python_option
+from shapefuzz.fuzz.options import (
+    history_option,
+    limit_options,
+    oracle_option,
+    place_options,
+    python_option,
+)
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.checker import Lab
 from shapefuzz.oracles.limits import Limits
 from shapefuzz.oracles.process import Unavailable
+from shapefuzz.regressions import store
 from shapefuzz.regressions.finding import Finding, read
+from shapefuzz.regressions.repro import reproducer
 from shapefuzz.regressions.signature import symptom
 from shapefuzz.regressions.text import printable
 
@@ -46,6 +54,7 @@ class Options:
     memory: int | None
     out: Path
     regressions: Path
+    history: Path | None
 
     def check(self) -> None:
         if self.package and self.repository:
@@ -127,8 +136,19 @@ def _over_releases(chase: Chase, finding: Finding | None, options: Options) -> I
     assert options.package
     facts = _where_it_failed(chase, finding)
     releases = Releases(chase, _say, options.package, options.extra, facts.get("python", ""))
-    good, bad = (None if x is None else releases.resolve(x) for x in (options.good, options.bad))
-    yield from _through(releases, bad or releases.likely_bad(facts.get("library", "")), good)
+    bad, good = releases.ends(options.bad, options.good, facts.get("library", ""))
+    yield from _through(releases, bad, good)
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Makes `kill` and a closed terminal clean up as Ctrl-C does."""
+    with ExitStack() as restore:
+        for number in signal.SIGTERM, signal.SIGHUP:
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as SIGHUP is under nohup
+                old = signal.signal(number, lambda received, _: sys.exit(128 + received))
+                restore.callback(signal.signal, number, old)
+        yield
 
 
 def _over_commits(chase: Chase, options: Options) -> Iterator[str]:
@@ -136,7 +156,7 @@ def _over_commits(chase: Chase, options: Options) -> Iterator[str]:
     repository = Checkout(options.repository)
     bad = repository.commit("HEAD" if options.bad is None else options.bad)
     good = None if options.good is None else repository.commit(options.good)
-    with worktree(repository, bad) as ours:
+    with _unwinding_on_signals(), worktree(repository, bad) as ours:
         yield from _through(Commits(chase, _say, ours, options.build), bad, good)
 
 
@@ -150,11 +170,20 @@ def _found_from(seed: str, oracle: Oracle, out: Path) -> Path | None:
     return None
 
 
-def _keep(sentences: Sequence[str], found: Located, oracle: Oracle, options: Options) -> None:
-    path = found.path if _own_finding(found, oracle) else None
-    # The nodes of a minimised case are not those of its seed, but its history is the same.
-    if found.seed and not found.path and (options.package or options.repository):
-        path = _found_from(found.seed, oracle, options.out)
+def _file_of(found: Located, chase: Chase, options: Options) -> Path | None:
+    """Where the case's finding is saved. One that only the run history holds is saved now."""
+    if finding := _own_finding(found, chase.oracle):
+        if found.path:
+            return found.path
+        program = reproducer(chase.oracle, finding.case, finding, chase.limits)
+        return store.save_finding(options.out, finding, program) / "case.json"
+    # The nodes of a minimised case are not those of its seed, but its past is the same.
+    if found.seed and (options.package or options.repository):
+        return _found_from(found.seed, chase.oracle, options.out)
+    return None
+
+
+def _keep(sentences: Sequence[str], path: Path | None, oracle: Oracle) -> None:
     if path is None:
         _say(f"not saved: this is no finding on {oracle.label}; `shapefuzz minimise` makes one")
         return
@@ -189,16 +218,14 @@ def _keep(sentences: Sequence[str], found: Located, oracle: Oracle, options: Opt
 @python_option
 @limit_options
 @place_options
+@history_option
 def bisect(**given: Any) -> None:
     """Find the node and pass, the release or the commit behind a failure."""
     options = Options(**given)
     options.check()
-    found = locate(options.case, options.out, options.regressions)
+    found = locate(options.case, options.out, options.regressions, options.history)
     [oracle] = found.oracles([options.spec] if options.spec else [], options.python)
     chase = _chase(found, oracle, Limits.given(options.timeout, options.memory))
-    for number in signal.SIGTERM, signal.SIGHUP:  # these too must remove the worktree
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
     if options.package:
         answers = _over_releases(chase, _own_finding(found, oracle), options)
     else:
@@ -209,4 +236,4 @@ def bisect(**given: Any) -> None:
         status = Status.CANNOT_RUN if isinstance(error, Untestable) else Status.USAGE
         raise Stop(str(error), status) from None
     click.echo(printable("\n".join(sentences)))
-    _keep(sentences, found, oracle, options)
+    _keep(sentences, _file_of(found, chase, options), oracle)

@@ -8,6 +8,7 @@ from shapefuzz.engine import casefile
 from shapefuzz.fuzz.bisection.chase import brief
 from shapefuzz.fuzz.commands.status import Status
 from shapefuzz.fuzz.options import oracles_option, python_option
+from shapefuzz.oracles import third_party
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.checker import Lab
 from shapefuzz.oracles.process import Unavailable
@@ -69,7 +70,7 @@ def _report(oracle: Oracle, works: bool, detail: str) -> str:
 @python_option
 def doctor(specs: list[str], python: str | None) -> int:
     """List the oracles that work here, and how to get the others."""
-    oracles = oracles_from(specs or list(ORACLES), python)
+    oracles = oracles_from(specs or [*ORACLES, *third_party.installed()], python)
     click.echo(printable("".join(f"{key}: {value}\n" for key, value in machine().items())))
     all_work = True
     with Lab() as lab:
