@@ -4,11 +4,15 @@ import json
 from pathlib import Path
 
 from shapefuzz.regressions import store
+from shapefuzz.reports.junit import junit
 from shapefuzz.reports.page import page
 from shapefuzz.reports.run import Run
+from shapefuzz.reports.step_summary import step_summary
 from shapefuzz.reports.summary import summary
 
 
 def publish(run: Run, out: Path) -> None:
     store.write(out / "summary.json", json.dumps(summary(run), indent=1) + "\n")
-    store.write(out / "report.html", page(run))
+    store.write(out / "junit.xml", junit(run, out))
+    store.write(out / "summary.md", step_summary(run, out))
+    store.write(out / "report.html", page(run, out))

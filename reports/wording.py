@@ -1,0 +1,100 @@
+"""The phrases that the page, the Markdown and the JUnit file share."""
+
+from collections import Counter
+
+from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.text import printable
+from shapefuzz.reports.run import FAILING_STATUSES, STATUSES, Entry, Run
+
+MOST_OPS_NAMED = 5
+KINDS = {
+    "value": "Wrong values",
+    "shape": "Wrong shape",
+    "dtype": "Wrong dtype",
+    "mutation": "Changed input",
+    "nondeterministic": "Unstable result",
+    "error": "Valid case refused",
+    "accepted": "Invalid case accepted",
+    "crash": "Crash",
+    "timeout": "Hang",
+    "memory": "Runaway memory",
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def tallied(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+
+
+def clipped(text: str, most: int) -> str:
+    """Printable, and at most that long."""
+    text = printable(text[: most + 1])
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def one_line(text: str, most: int = 200) -> str:
+    return clipped(" ".join(text.split()), most)
+
+
+def chain(finding: Finding) -> str:
+    ops = [node.op for node in finding.case.nodes]
+    if len(ops) > MOST_OPS_NAMED:
+        return f"{ops[0]} → … → {ops[-1]} ({len(ops)} ops)"
+    return " → ".join(ops) or "no op"
+
+
+def title(finding: Finding) -> str:
+    gradient = "the gradient of " * bool(finding.case.gradients)
+    return f"{KINDS[finding.facts.kind]} in {gradient}{chain(finding)}"
+
+
+def by_urgency(entries: list[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: (STATUSES.index(entry.status), -entry.hits))
+
+
+def by_status(run: Run) -> dict[str, int]:
+    counts = Counter(entry.status for entry in run.entries)
+    return {status: counts[status] for status in STATUSES if counts[status]}
+
+
+def news(run: Run) -> str:
+    """Such as "1 regressed and 2 new findings", or "" if there are none."""
+    counts = {status: n for status, n in by_status(run).items() if status in FAILING_STATUSES}
+    parts = " and ".join(f"{count:,} {status}" for status, count in counts.items())
+    return parts and f"{parts} finding{'s' * (sum(counts.values()) > 1)}"
+
+
+def headline(run: Run) -> str:
+    if run.problem:
+        return "The run could not be completed"
+    return news(run) or ("Nothing new" if run.completed else "Nothing new so far")
+
+
+def unfinished(run: Run) -> str:
+    """Why a run that names no problem did not complete, or ""."""
+    if run.completed or run.problem:
+        return ""
+    return "It was interrupted." if run.signal else "It was killed, or is still going."
+
+
+def standing(entry: Entry) -> str:
+    """What the status and outcome mean for the reader."""
+    if entry.outcome == "unjudged":
+        return "This run could not judge its case, so it may or may not still fail."
+    return {
+        "regressed": "It had been fixed, and fails again.",
+        "new": "No earlier run reported it.",
+        "open": "An earlier run reported it, and it still fails.",
+        "known": "It is stored as a known bug, and still fails.",
+        "fixed": "Its stored case was run again, and passed.",
+    }[entry.status]
+
+
+def just_fixed(run: Run) -> list[Entry]:
+    """The findings that failed in the run before this one, and pass now."""
+    before = run.nights[-2].started if len(run.nights) > 1 else None
+    fixed = (entry for entry in run.entries if entry.status == "fixed")
+    return [entry for entry in fixed if before and entry.last_seen and entry.last_seen >= before]
