@@ -124,6 +124,8 @@ def floor_divide(r: Rounding, a: Value, b: Value) -> Value:
 
 
 def remainder(r: Rounding, a: Value, b: Value) -> Value:
+    if r.nearest and b in (inf, -inf) and type(a) is float and math.isfinite(a):
+        return a % b
     if r.dtype.is_float:
         quotient = floor_divide(r, a, b)
         if quotient is None:
@@ -163,6 +165,8 @@ def absolute(r: Rounding, x: Value) -> Value:
 
 def to_whole(direction: Callable[[float], int]) -> Callable[[Rounding, Value], Value]:
     def whole(r: Rounding, x: Value) -> Value:
+        if not r.dtype.is_float:
+            return x
         lo, hi, may_be_nan = bounds(x)
         lo, hi = (end if math.isinf(end) else float(direction(end)) for end in (lo, hi))
         return enclose(lo, hi, may_be_nan)

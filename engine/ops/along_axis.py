@@ -107,7 +107,8 @@ class Normalised(AlongAxis):
             return [None] * len(values)
         los, his, nans = zip(*map(bounds, values))
         if inf in los or max(his) == -inf:
-            return [nan] * len(values)
+            # `x - max` is NaN here, and x - log(sum(exp(x))), which is as good, is not.
+            return [nan if r.numerics.orders_nan else None] * len(values)
         if any(nans) or inf in his or max(los) == -inf:
             return [ANY_FLOAT] * len(values)
         top_lo, top_hi = max(los), max(his)

@@ -110,7 +110,9 @@ class FloorDivide(WholeDivision):
 
 @define
 class Remainder(WholeDivision):
-    """`a - b * floor(a / b)`, which has the sign of `b`. Undefined where `floor_divide` is."""
+    """`a - b * floor(a / b)`, which has the sign of `b`. Undefined where `floor_divide` is,
+    except that an eager library must treat an infinite `b` as Python's `%` does.
+    """
 
     scalar = arithmetic.remainder
 
@@ -206,14 +208,14 @@ class Abs(Elementwise):
 
 
 @define
-class Floor(OfFloats):
+class Floor(Elementwise):
     """The greatest whole number that is at most `x`."""
 
     scalar = arithmetic.to_whole(math.floor)
 
 
 @define
-class Ceil(OfFloats):
+class Ceil(Elementwise):
     """The least whole number that is at least `x`."""
 
     scalar = arithmetic.to_whole(math.ceil)

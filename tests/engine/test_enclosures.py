@@ -238,6 +238,7 @@ def test_signed_overflow_taints_what_depends_on_it(dtype):
         (lone("argmax", tensor([1, 3, 3])), [1]),
         (lone("argmin", tensor([1, "nan", 0, "nan"])), [1]),
         (lone("mean", tensor([])), [nan]),
+        (lone("ceil", tensor([2**53 + 1], "int64")), [2**53 + 1]),
     ],
 )
 def test_known_answers(data, expected):
