@@ -85,9 +85,7 @@ class DaskCrew:
         versions = __version__, GENERATOR_VERSION
         self._brief = _Brief(uuid.uuid4().hex, versions, sys.executable, plan, oracles, limits)
         try:
-            self._client = distributed.Client(
-                self._address, timeout=CONNECT_SECONDS, set_as_default=False
-            )
+            self._client = distributed.Client(self._address, timeout=CONNECT_SECONDS)
             self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except (OSError, ValueError) as error:
             raise Unavailable(f"the Dask cluster at {self._address}: {error}") from None

@@ -92,6 +92,10 @@ class Oracle:
         """About how many bytes of real memory the case takes."""
         raise NotImplementedError
 
+    def worded(self, error: str) -> str:
+        """The error as a finding gives it. Its first line should say what is wrong, not where."""
+        return error
+
     def limitation(self, error: str) -> str | None:
         """The reason, if the error is the library's own word that it does not support the case."""
         return None

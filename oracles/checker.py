@@ -192,7 +192,7 @@ class Checker:
         runs, error, line = answer
         if error is None:
             return trial.judge(runs)
-        oracle, node = self.oracle, program.node_at(line)
+        oracle, node, error = self.oracle, program.node_at(line), self.oracle.worded(error)
         if error.startswith(_MISINFERRED):
             return Verdict("shape", error.removeprefix(_MISINFERRED), None, len(runs))
         if reason := oracle.limitation(error):

@@ -1,18 +1,16 @@
 """ONNX Runtime."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 from shapefuzz.engine.case import Case
-from shapefuzz.engine.dtypes import ALL, BFLOAT16, FLOAT16, FLOAT32, FLOAT64
+from shapefuzz.engine.dtypes import FLOAT16, FLOAT32, FLOAT64
 from shapefuzz.engine.numerics import FULL, Allowance, Numerics
-from shapefuzz.engine.ops import documented_ops
 from shapefuzz.oracles import runtimes
-from shapefuzz.oracles.base import Oracle, Unsupported, Values
-from shapefuzz.oracles.footprint import size_of
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.onnx_consumer import OnnxConsumer
 from shapefuzz.oracles.onnx_program import OnnxWriter
-from shapefuzz.oracles.program import Program, listed
+from shapefuzz.oracles.program import Program
 from shapefuzz.oracles.trial import Trial
 
 _LEVELS = {
@@ -41,21 +39,25 @@ _ALLOWANCES = (
 )
 _LIMITATIONS = {
     r"Could not find an implementation for (\w+)": "there is no {} kernel for the dtype",
-    r"\(op_type:(\w+)[^)]*\): \w+ typestr: \w+, has unsupported": "ONNX has no {} for the dtype",
-    r"onnx's checker rejects the model: .*?op_type:(\w+)": "onnx's checker rejects this {}",
     r"(\w+) data type is not supported with (\w+)": "there is no {1} kernel for the dtype",
     r"NOT_IMPLEMENTED.*running (\w+) node": "the {} kernel says that it is not implemented",
 }
+_PREAMBLE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : |Non-zero status code returned "
+    r"|Name:'[^']*' Status Message: "
+)
+# A failed check gives its file's whole path and its function's whole signature before the cause.
+_SOURCE_PLACE = re.compile(
+    r"/\S*/(\w+\.\w+:\d+) [^(\n]*\([^\n]*?\)(?: const)?(?: \[with [^\n]*?\])? "
+)
 
 
-class OnnxRuntime(Oracle):
+class OnnxRuntime(OnnxConsumer):
     name = "onnxruntime"
     runtime_files = ("arrays", "for_onnx", "for_onnxruntime")
     keys = {"provider": "CPUExecutionProvider", "optimiser": "all", "without": ""}
     choices = {"optimiser": tuple(_LEVELS)}
-    ops = tuple(op for op in documented_ops() if op != "random_bernoulli")
-    dtypes = tuple(dtype for dtype in ALL if dtype is not BFLOAT16)  # NumPy cannot feed it
-    families = ("edge", "dynamic", "huge")
+    refusals = _LIMITATIONS
     numerics = Numerics(orders_nan=False, averages_nothing=False, overrides=_ALLOWANCES)
 
     def start(self) -> str:
@@ -71,42 +73,16 @@ class OnnxRuntime(Oracle):
         names = () if self.options["optimiser"] == "off" else _PASSES.split()
         return {name: self.having(without=f"{others}:{name}".lstrip(":")) for name in names}
 
-    def admit(self, case: Case, values: Sequence[Values]) -> None:
-        for node in case.nodes:
-            shapes = [known[node.name].shape for known in values]
-            if node.op == "sort" and any(shape[node.attrs["axis"]] == 0 for shape in shapes):
-                raise Unsupported("TopK takes a positive k")
-        if any(x.constant and size_of(values[0][x.name]) >= 2**30 for x in case.inputs):
-            raise Unsupported("a model holds under 2 GiB of constants")
-
-    def translate(self, cases: Sequence[Case], program: Program) -> None:
-        [case] = cases
-        writer = OnnxWriter(case, program)
-        writer.define()
+    def session(self, writer: OnnxWriter) -> str:
         provider, level = self.options["provider"], _LEVELS[self.options["optimiser"]]
-        program.add("def run():")
         without = self.options["without"] and f", without={self.options['without'].split(':')}"
-        program.add(f'    session = load(model(), "{provider}", "{level}"{without})')
-        for binding in case.bindings:
-            arrays = writer.make_inputs(binding)
-            feed = listed(f'"{name}": {name}' for name in arrays)
-            program.add(f"    yield [{listed(arrays)}], infer(session, {{{feed}}})")
+        return f'load(model(), "{provider}", "{level}"{without})'
 
-    def footprint(self, case: Case, values: Values) -> int:
-        # There are no views, and an input that is not dense, or is an output, is copied.
-        copied = [x.name for x in case.inputs if x.layout.broadcast or x.name in case.outputs]
-        return sum(size_of(values[name]) for name in copied + [node.name for node in case.nodes])
-
-    def limitation(self, error: str) -> str | None:
-        for pattern, reason in _LIMITATIONS.items():
-            if found := re.search(pattern, error, re.DOTALL):
-                return reason.format(*found.groups())
-        return None
+    def worded(self, error: str) -> str:
+        return _SOURCE_PLACE.sub(r"\1 ", _PREAMBLE.sub("", error))
 
     def is_out_of_memory(self, error: str) -> bool:
-        return super().is_out_of_memory(error) or bool(
-            re.search("bad_alloc|Failed to allocate", error)
-        )
+        return super().is_out_of_memory(error) or "Failed to allocate" in error
 
 
 def serialised(case: Case) -> bytes:

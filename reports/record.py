@@ -1,7 +1,7 @@
 """A run as the JSON that the history keeps. Its findings have a table of their own."""
 
 from collections import Counter
-from dataclasses import fields, make_dataclass
+from dataclasses import fields
 from typing import Any
 
 import msgspec
@@ -27,7 +27,7 @@ def from_json(data: dict[str, Any]) -> Run:
     counts: dict[str, Any] = {
         name: _counter(n) if isinstance(n, list) else n for name, n in data["tally"].items()
     }
-    return Run(**vars(msgspec.convert(plain, _Plain)), tally=Tally(**counts))
-
-
-_Plain = make_dataclass("_Plain", [(f.name, f.type) for f in fields(Run) if f.name in _PLAIN])
+    values = {
+        f.name: msgspec.convert(plain[f.name], f.type) for f in fields(Run) if f.name in plain
+    }
+    return Run(**values, tally=Tally(**counts))

@@ -55,6 +55,7 @@ class Run:
     untriaged: list[tuple[str, str, str]] = field(default_factory=list)  # oracle, kind, seed
     host: dict[str, str] = field(default_factory=dict)  # shapefuzz's own version and platform
     environments: dict[str, dict[str, str]] = field(default_factory=dict)  # by oracle
+    interpreters: dict[str, str] = field(default_factory=dict)  # by oracle, where not our own
     left_out: dict[str, str] = field(default_factory=dict)  # oracles, with the reason
     entries: list[Entry] = field(default_factory=list)
     nights: list[Night] = field(default_factory=list)  # the last runs, oldest first, with this one

@@ -68,3 +68,9 @@ def max_of_a_scalar_eats_memory(real, x, *args, **kwargs):
         hoard = [torch.ones(2**26, dtype=torch.uint8) for _ in range(48)]
         time.sleep(len(hoard))
     return real(x, *args, **kwargs)
+
+
+@fault("index", "cat")
+def concat_of_nine_swaps_two(real, tensors, dim=0):
+    """In DyNet's graph only `concatenate_cols` has this many operands."""
+    return real([*tensors[:7], *tensors[:6:-1]] if len(tensors) == 9 else tensors, dim)

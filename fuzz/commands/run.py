@@ -3,6 +3,7 @@
 import os
 import platform
 import secrets
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -133,6 +134,7 @@ def _prepared(options: Options, history: History) -> tuple[Settings, Recipe, Mem
         run = _restored(history, number, run)
     python, system = platform.python_version(), platform.platform()
     run.host = {"shapefuzz": __version__, "python": python, "platform": system}
+    run.interpreters = {o.label: o.python for o in oracles if o.python != sys.executable}
     return settings, recipe, memory, number or history.begin(run, msgspec.to_builtins(recipe)), run
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
+from math import prod
 from typing import Any
 
-from shapefuzz.engine.case import Case, Input, Layout, Node
+from shapefuzz.engine.case import Case, Fill, Input, Layout, Node
 from shapefuzz.fuzz.minimiser.edits import Runs, cropped, mapped, with_attributes, with_inputs
 
 Place = tuple[str, int]  # an input and one of its axes
@@ -32,22 +33,32 @@ def _resized(case: Case, places: Sequence[Place], old: int, new: int) -> Iterato
         return replace(x, shape=shape)
 
     def follow(node: Node) -> Node:
-        sizes = node.attrs.get("shape")
-        return (
-            with_attributes(node, shape=tuple(new if n == old else n for n in sizes))
-            if sizes
-            else node
-        )
+        if node.op == "slice":
+            return with_attributes(
+                node, starts=tuple(min(i, new - 1) for i in node.attrs["starts"])
+            )
+        sizes = node.attrs.get("shape") or ()
+        changed = {"shape": tuple(new if n == old else n for n in sizes)} if sizes else {}
+        return with_attributes(node, **changed)
 
     names = {name for name, _ in places}
-    for keep_end in (False, True)[: 1 + (new < old < 2**20)]:
-        smaller = with_inputs(case, (resize(x, keep_end) for x in case.inputs if x.name in names))
+    for keep_end in False, True:
+        resized = [resize(x, keep_end) for x in case.inputs if x.name in names]
+        if keep_end and old >= 2**20:
+            resized, keep_end = [_marked_at_the_end(x) for x in resized], False
+        smaller = with_inputs(case, resized)
         yield smaller
         yield replace(smaller, nodes=tuple(map(follow, smaller.nodes)))
         # Indices into the axis must move with it.
-        shift = (old - new) * keep_end
+        shift = max(old - new, 0) * keep_end
         indices = (x for x in smaller.inputs if x.name in _index_operands(case))
         yield with_inputs(smaller, (_moved(x, shift, old, new) for x in indices))
+
+
+def _marked_at_the_end(x: Input) -> Input:
+    """Zeros and then a one, which a wrapped place never reads, whatever the size."""
+    count = prod(size for size in x.layout.stored(x.shape) if isinstance(size, int))
+    return replace(x, fill=Fill((x.dtype.store(0),), ((max(count - 1, 0), x.dtype.store(1)),)))
 
 
 def _moved(indices: Input, shift: int, old: int, new: int) -> Input:

@@ -1,0 +1,151 @@
+"""The Python API. `shapefuzz` exports these names, and docs/python-api.md describes them."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from shapefuzz.engine import case as graph
+from shapefuzz.engine import casefile
+from shapefuzz.engine.dtypes import dtype_named
+from shapefuzz.engine.enclosure import Value
+from shapefuzz.engine.errors import CaseError as CaseError
+from shapefuzz.engine.evaluate import evaluate
+from shapefuzz.engine.listing import as_text
+from shapefuzz.engine.ops import op_named
+from shapefuzz.engine.tensor import Tensor, ravel
+from shapefuzz.fuzz.generator.profile import MOST_OPS, Profile
+from shapefuzz.fuzz.generator.tokens import case_from_token
+from shapefuzz.oracles.checker import Lab
+from shapefuzz.oracles.limits import Limits, parse_size
+from shapefuzz.oracles.process import Unavailable as Unavailable
+from shapefuzz.oracles.spec import oracle_from
+from shapefuzz.oracles.verdict import FINDING_KINDS
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+
+class Expected:
+    """What one result of a case must be. Index it with one integer for each axis."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._elements = tensor.elements
+        self.dtype, self.shape = tensor.dtype.name, tensor.shape
+
+    def __getitem__(self, position: int | tuple[int, ...]) -> Value:
+        position = position if isinstance(position, tuple) else (position,)
+        within = all(-size <= i < size for i, size in zip(position, self.shape))
+        if len(position) != len(self.shape) or not within:
+            raise IndexError(f"{position} is not a position in a tensor of shape {self.shape}")
+        return self._elements[ravel((i % n for i, n in zip(position, self.shape)), self.shape)]
+
+    def flat(self) -> list[Value]:
+        if self._elements.count > 2**24:
+            raise CaseError(f"{self._elements.count:,} elements are too many to list; index them")
+        return list(self._elements.all())
+
+
+class Case:
+    """A graph with its inputs, built from what a case file would hold."""
+
+    def __init__(self, data: Mapping[str, Any]) -> None:
+        try:
+            plain = json.loads(json.dumps({"format": casefile.FORMAT, **data}))
+        except (TypeError, ValueError) as error:
+            raise CaseError(f"a case is plain data: {error}") from None
+        self._case = casefile.from_json(plain)
+
+    @classmethod
+    def _of(cls, case: graph.Case) -> Self:
+        made = cls.__new__(cls)
+        made._case = case
+        return made
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        return cls._of(casefile.load(Path(path)))
+
+    @classmethod
+    def from_seed(cls, seed: str) -> Self:
+        return cls._of(case_from_token(seed))
+
+    def to_json(self) -> dict[str, Any]:
+        return casefile.to_json(self._case)
+
+    def evaluate(self, binding: int = 0) -> dict[str, Expected]:
+        """The outputs and gradients under one of the case's bindings."""
+        case = self._case
+        if case.invalid or case.shapes_only:
+            raise CaseError("an invalid or shapes-only case has no values")
+        values = evaluate(case, case.bindings[binding])
+        return {name: Expected(values[name]) for name in case.results}
+
+    def __str__(self) -> str:
+        return as_text(self._case)
+
+    def __repr__(self) -> str:
+        return f"Case({self.to_json()!r})"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: str
+    message: str
+
+    @property
+    def failed(self) -> bool:
+        return self.kind in FINDING_KINDS
+
+
+class Checker:
+    """Judges cases on one oracle, whose worker lives until `close`."""
+
+    def __init__(
+        self,
+        oracle: str = "torch",
+        *,
+        python: str | None = None,
+        timeout: float | None = None,
+        memory: str | None = None,
+    ) -> None:
+        self._lab = Lab(Limits.given(timeout, parse_size(memory) if memory else None))
+        try:
+            self._checker = self._lab.checker(oracle_from(oracle, python))
+        except Unavailable:
+            self.close()
+            raise
+
+    def check(self, case: Case) -> Verdict:
+        [verdict] = self._checker.check([case._case])
+        return Verdict(verdict.kind, verdict.message)
+
+    def close(self) -> None:
+        self._lab.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def cases(
+    *,
+    families: Sequence[str] = ("edge", "dynamic"),
+    ops: Sequence[str] | None = None,
+    dtypes: Sequence[str] | None = None,
+    max_ops: int = Profile.max_ops,
+) -> "SearchStrategy[Case]":
+    from shapefuzz.fuzz.generator import strategy  # Hypothesis is slow to import
+
+    if not 1 <= max_ops <= MOST_OPS:
+        raise ValueError(f"max_ops must be from 1 to {MOST_OPS}")
+    profile = Profile(
+        tuple(op_named(name).name for name in ops) if ops else Profile.ops,
+        tuple(map(dtype_named, dtypes)) if dtypes else Profile.dtypes,
+        max_ops,
+    )
+    return strategy.cases(families, profile).map(Case._of)

@@ -1,0 +1,66 @@
+"""A campaign on a real Dask scheduler and workers, all on the loopback address."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from driving import shapefuzz, started, summary, wait_until
+
+pytest.importorskip("distributed")
+
+RUN = "run --oracle onnxruntime --family edge --family dynamic --seed 3 --cases 4000"
+# Dask finds its own address by aiming a socket at a public host, unless it is told one.
+LOOPBACK_ONLY = """import os, sys
+
+def refuse_others(event, arguments):
+    address = arguments[1] if event in ("socket.connect", "socket.bind") else None
+    if isinstance(address, tuple) and address[0] != "127.0.0.1":
+        with open(os.path.join(os.path.dirname(__file__), "refused"), "a") as log:
+            print(event, address, file=log)
+        raise PermissionError("this test stays on the loopback address")
+
+sys.addaudithook(refuse_others)
+"""
+
+
+@contextmanager
+def dask(folder, role, *options):
+    command = [sys.executable, "-m", "dask", role, "--host", "127.0.0.1", "--no-dashboard"]
+    command += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", "scheduler.json"]
+    # An idle worker would otherwise profile itself, on a core that the test needs.
+    quiet = os.environ | {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
+    with (folder / f"{role}.log").open("a") as log:
+        process = subprocess.Popen([*command, *options], cwd=folder, stderr=log, env=quiet)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_losing_a_worker_midway_changes_no_finding(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(LOOPBACK_ONLY)
+    (refused := tmp_path / "refused").touch()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    shapefuzz(tmp_path, RUN, "--out", "local", status=1)
+    file, one_thread = tmp_path / "scheduler.json", ["--no-nanny", "--nthreads", "1"]
+    with ExitStack() as cluster:
+        cluster.enter_context(dask(tmp_path, "scheduler", "--port", "0"))
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        workers = [cluster.enter_context(dask(tmp_path, "worker", *one_thread)) for _ in range(2)]
+        wait_until(lambda: (tmp_path / "worker.log").read_text().count("Registered to") == 2)
+        address = json.loads(file.read_text())["address"]
+        assert address.startswith("tcp://127.0.0.1:")
+        with started(tmp_path, RUN, "--scheduler", address) as process:
+            next(line for line in process.stdout if line.startswith("new "))
+            workers[0].kill()
+            output = process.stdout.read()
+    assert process.returncode == 1, output
+    assert refused.read_text() == ""
+    local, spread = summary(tmp_path, "local"), summary(tmp_path)
+    assert (local["verdicts"], local["coverage"]) == (spread["verdicts"], spread["coverage"])
+    found = [[(f["id"], f["seed"], f["hits"]) for f in s["findings"]] for s in (local, spread)]
+    assert found[0] == found[1]
