@@ -9,9 +9,9 @@ from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.tokens import Token, numbered
 
 # Shares of the small families. A huge case takes as long as hundreds of others, so it has places
-# of its own: a few early ones, for short runs, and then one in every 400.
+# of its own: a few early ones, for short runs, and then one in every 1000.
 _SHARES = {"edge": 13, "dynamic": 4, "grad": 2, "invalid": 1}
-_HUGE_EVERY, _EARLY_HUGE = 400, (30, 50, 70)
+_HUGE_EVERY, _EARLY_HUGE = 1000, (30, 50, 70)
 _HUGE_PER_BATCH = 4
 _FOCUSED_EVERY = 3
 

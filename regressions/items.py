@@ -66,7 +66,9 @@ class CaseItem(pytest.Item):
         facts = self.finding.facts if self.finding else None
         if facts and facts.known:
             if not verdict.failed:
-                self.warn(pytest.PytestWarning(f"the known bug {facts.id} does not show here"))
+                self.warn(
+                    pytest.PytestWarning(f"the known bug {facts.id} is fixed here: its case passes")
+                )
             elif symptom(verdict.kind, verdict.message) == symptom(facts.kind, facts.message):
                 pytest.xfail(printable(f"known bug: {facts.note or facts.message} {facts.link}"))
         if verdict.failed:
