@@ -9,7 +9,7 @@ __all__ = ["Allowance", "Library"]
 
 @dataclass(frozen=True, kw_only=True)
 class Allowance:
-    """Lets the results of `ops` in `dtypes` be off by `ulp` units in the last place + `absolute`."""
+    """Lets the results of `ops` in `dtypes` be off by `ulp` ULP plus `absolute`."""
 
     ops: Sequence[str]
     dtypes: Sequence[str]

@@ -1,6 +1,7 @@
 """DyNet on the CPU, with autobatching off or on."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from math import inf
 from typing import ClassVar
 
@@ -25,12 +26,14 @@ _REFUSALS = {
 }
 _ABSOLUTE = "Eigen's fast approximation, whose error is absolute"
 _ALLOWANCES = (
+    Allowance(("log_softmax",), (FLOAT32,), 4, 2**-17, "subtracts a rounded logsumexp(x) from x"),
     Allowance(("sigmoid", "sin", "cos"), (FLOAT32,), 4, 2.4e-7, _ABSOLUTE),
     Allowance(
         ("tanh",), (FLOAT32,), 10, 256 * FLOAT32.min_normal, "Eigen's rational approximation"
     ),
 )
-LARGEST_ANGLE = 8192  # up to which Eigen documents its sin and cos
+# Eigen documents the first two. The last keeps log_softmax within its allowance.
+_LARGEST_OPERAND = {"sin": 8192, "cos": 8192, "log_softmax": 64}
 
 
 def _statements(case: Case, names: Mapping[str, str]) -> Iterator[tuple[str, str]]:
@@ -54,7 +57,8 @@ def _magnitude(value: Value) -> float:
 
 
 def _is_ordinary(value: Value) -> bool:
-    return value == 0 or FLOAT32.min_normal <= _magnitude(value) < inf
+    """Neither it nor its reciprocal, through which Eigen takes a square root, is flushed to 0."""
+    return value == 0 or FLOAT32.min_normal <= _magnitude(value) < 1 / FLOAT32.min_normal
 
 
 class Dynet(Oracle):
@@ -77,11 +81,11 @@ class Dynet(Oracle):
                 raise Unsupported("a tensor has from 1 to 2^31 - 1 elements")
             if x.whole and not case.shapes_only and not all(map(_is_ordinary, x.elements.all())):
                 raise Unsupported("it is built with -Ofast: no NaN, infinity or subnormal")
-        angles = (
-            known[n.args[0]] for known in values for n in case.nodes if n.op in ("sin", "cos")
-        )
-        if any(_magnitude(v) > LARGEST_ANGLE for x in angles if x.whole for v in x.elements.all()):
-            raise Unsupported(f"Eigen's sin and cos take angles up to {LARGEST_ANGLE}")
+        for node, known in product(case.nodes, values):
+            if most := _LARGEST_OPERAND.get(node.op):
+                x = known[node.args[0]]
+                if x.whole and max(map(_magnitude, x.elements.all())) > most:
+                    raise Unsupported(f"{node.op} is accurate for operands up to {most}")
         for binding in case.bindings:  # the translation refuses what it cannot say
             list(_statements(bound(case, binding), plain_names(case)))
 
@@ -108,7 +112,7 @@ class Dynet(Oracle):
         add()
 
     def _run(self, function: str, case: Case, program: Program) -> None:
-        names, types, wanted, add = plain_names(case), infer(case), case.gradients, program.add
+        types, wanted, add = infer(case), case.gradients, program.add
 
         def shown(name: str, variable: str, *options: str) -> str:
             return f"to_numpy({listed([variable, f'rank={len(types[name].shape)}', *options])})"

@@ -224,7 +224,7 @@ def _bernoulli(y: Operand, *, shape: Shape, p: float, scale: float, dtype: DType
     return f"dy.random_bernoulli({_dims(shape)}, {options})"
 
 
-_SAME_NAME = "abs floor ceil exp log sqrt sin cos erf tanh squared_norm sum_elems sum_batches"
+_SAME_NAME = "abs exp log sqrt sin cos erf tanh squared_norm sum_elems sum_batches"
 
 EXPRESSIONS: dict[str, Translation] = {
     **{name: _call(name) for name in _SAME_NAME.split()},
@@ -242,6 +242,8 @@ EXPRESSIONS: dict[str, Translation] = {
     "pow": _pow,
     "maximum": _of_one_shape("bmax"),
     "minimum": _of_one_shape("bmin"),
+    "floor": lambda y, x: f'dy.floor({x}, "zero_gradient")',
+    "ceil": lambda y, x: f'dy.ceil({x}, "zero_gradient")',
     "neg": lambda y, x: f"-{x}",
     "relu": _call("rectify"),
     "sigmoid": _call("logistic"),

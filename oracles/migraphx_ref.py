@@ -1,12 +1,15 @@
 """AMD MIGraphX, through its ONNX parser and its reference target."""
 
+import math
 import re
 from collections.abc import Sequence
 
 from shapefuzz.engine.case import Case
 from shapefuzz.engine.dims import limits
 from shapefuzz.engine.dtypes import FLOAT16
+from shapefuzz.engine.enclosure import bounds
 from shapefuzz.engine.numerics import Numerics
+from shapefuzz.engine.tensor import Tensor
 from shapefuzz.oracles.base import Unsupported, Values
 from shapefuzz.oracles.onnx_consumer import OnnxConsumer
 from shapefuzz.oracles.onnx_program import OnnxWriter
@@ -18,9 +21,14 @@ _REFUSALS = {
     r"Cannot mix static and dynamic input shapes": "concat cannot mix static and dynamic shapes",
     r"slicing is not allowed on non-fixed dynamic": "only a fixed dim can be sliced",
     r"Only supports one non-fixed dynamic_dimension": "reshape takes one dim that varies",
-    r"same_dims: where: |WHERE: dynamic input shapes must": "where does not broadcast dynamic shapes",
+    r"same_dims: where: |WHERE: dynamic input shapes must": "where broadcasts only static shapes",
     r"(PARSE_\w+: [^\n]*(?:not supported|doesn't support|must be constant)[^\n]*)": "{}",
 }
+
+
+def _has_underflow(logarithms: Tensor) -> bool:
+    least = math.log(logarithms.dtype.min_normal)
+    return any(v is not None and bounds(v)[0] < least for v in logarithms.elements.all())
 
 
 class Migraphx(OnnxConsumer):
@@ -36,6 +44,9 @@ class Migraphx(OnnxConsumer):
         super().admit(case, values)
         if any(0 in x.shape for x in case.inputs):
             raise Unsupported("the parser reads a fixed size of 0 as unknown")
+        logs = (known[n.name] for known in values for n in case.nodes if n.op == "log_softmax")
+        if any(x.whole and _has_underflow(x) for x in logs):
+            raise Unsupported("LogSoftmax is the Log of a Softmax, which may underflow")
 
     def worded(self, error: str) -> str:
         return re.sub(r"migraphx_\w+: Error: ", "", error)

@@ -22,6 +22,7 @@ _REFUSALS = {
     r"This operation (only support floating|does not support)": "the op does not take the dtype",
     r"dot only supports|only supported by CuDNN": "the CPU multiplies only float32 and float64",
     r"Too many (reduction axes|broadcast dim)|ndim=\d+ ?too large": "a kernel takes up to 5 dims",
+    r"OverflowError: unsigned int is greater than maximum": "a dim is under 2^32",
     r"Transpose support at most": "transpose takes up to 6 dims",
     r"USE_INT64_TENSOR_SIZE": "this build refuses tensors of 2^31 elements",
 }

@@ -38,16 +38,23 @@ def to_dynet(array: Any) -> Any:
     return dy.inputTensor(np.moveaxis(members, 0, -1), batched=True)
 
 
+def new_graph(immediate_compute: bool) -> None:
+    """The memory that it reuses holds 77, so that an element that is never written always shows."""
+    dy.renew_cg()
+    dy.constant(2**16, 77).forward()
+    dy.renew_cg(immediate_compute=immediate_compute)
+
+
 def evaluate(graph: Any, arrays: Any) -> Any:
     """Computes each node as it is made, so that a failure comes from the line that caused it."""
-    dy.renew_cg(immediate_compute=True)
+    new_graph(immediate_compute=True)
     inputs = [to_dynet(array) for array in arrays]
     return inputs, graph(*inputs)
 
 
 def evaluate_in_company(graph: Any, arrays: Any) -> Any:
     """Gives the autobatcher something to batch: a second copy of the graph, on other data."""
-    dy.renew_cg()
+    new_graph(immediate_compute=False)
     graph(*[to_dynet(array.ravel()[::-1].reshape(array.shape)) for array in arrays])
     inputs = [to_dynet(array) for array in arrays]
     results = graph(*inputs)

@@ -109,5 +109,7 @@ def to_numpy(argument: Any) -> Any:
         return np.empty(lengths, dtype)
     strides = [stride * dtype.itemsize for stride in sizes("shape_strides", shape)]
     size = dtype.itemsize + sum((n - 1) * stride for n, stride in zip(lengths, strides))
-    data = ctypes.string_at(get("argument_buffer", argument), size)
-    return np.ndarray(lengths, dtype, data, strides=strides)
+    buffer = get("argument_buffer", argument)
+    if not buffer or size >= 2**62:
+        raise AssertionError(f"inferred shape: a result of shape {lengths} has no such data")
+    return np.ndarray(lengths, dtype, ctypes.string_at(buffer, size), strides=strides)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    start: Any
-    to_numpy: Any
+    start: Any = None  # the third party defines these two
+    to_numpy: Any = None
 
 
 def start_library() -> "dict[str, Any]":
