@@ -19,8 +19,8 @@ def _oracle_options(run: Run, entry: Entry) -> list[str]:
     label, options = entry.finding.facts.oracle, []
     if label in run.environments and entry.finding.oracle().imports_user_code:
         options += ["--oracle", label]
-    if label in getattr(run, "interpreters", {}):
-        options += ["--python", getattr(run, "interpreters")[label]]
+    if label in run.interpreters:
+        options += ["--python", run.interpreters[label]]
     return options
 
 
@@ -37,6 +37,9 @@ def next_steps(run: Run, entry: Entry, out: Path) -> list[Step]:
         return [*steps, step("Keep it as a regression test", "promote", facts.id)]
     if not facts.bisection:
         steps.append(step("Find the node and pass behind it", "bisect", facts.id, *oracle))
+    if entry.status == "regressed":
+        releases = ("bisect", facts.id, "--releases", "PACKAGE")
+        steps.append(step("Find the release that brought it back", *releases))
     if entry.status != "known":
         known = ("promote", facts.id, "--known", "--link", "URL")
         steps.append(step("Once it is reported, mark it as known", *known))

@@ -11,7 +11,8 @@ from shapefuzz.engine.infer import infer
 from shapefuzz.engine.listing import call
 from shapefuzz.reports.wording import one_line
 
-MOST_BOXES = 16
+MOST_BOXES = 20
+EXCERPT_BOXES, EXCERPT_OPERANDS = 11, 4
 MOST_LETTERS = 26
 LETTER, BOX_HEIGHT, ROW, MARGIN = 7.3, 40, 66, 4
 _UNIT = 100  # the distance that the layout keeps between boxes, and between rows
@@ -67,17 +68,14 @@ def _values(case: Case) -> dict[str, Value]:
 
 
 def _nearest(values: dict[str, Value], centre: str) -> list[str]:
-    """The values around `centre`, in the order of the program."""
+    """All of a small case. Of a large one, `centre` with what it comes from, and a use of it."""
     if len(values) <= MOST_BOXES:
         return list(values)
-    neighbours = {name: list(value.args) for name, value in values.items()}
-    for name, value in values.items():
-        for arg in value.args:
-            neighbours[arg].append(name)
     found = [centre]
     for name in found:
-        fresh = [other for other in dict.fromkeys(neighbours[name]) if other not in found]
-        found += fresh[: MOST_BOXES - len(found)]
+        fresh = [arg for arg in dict.fromkeys(values[name].args) if arg not in found]
+        found += fresh[: min(EXCERPT_OPERANDS, EXCERPT_BOXES - len(found))]
+    found += [name for name, value in values.items() if centre in value.args][:1]
     return [name for name in values if name in found]
 
 

@@ -1,4 +1,4 @@
-"""junit.xml, for CI systems. It is red exactly when the run is."""
+"""junit.xml, for CI systems. Only news, and a run that did not complete, make it red."""
 
 from pathlib import Path
 from xml.etree import ElementTree

@@ -18,7 +18,11 @@ def _finding(entry: Entry) -> dict[str, Any]:
         "seed": facts.seed,
         "ops": [node.op for node in entry.finding.case.nodes],
         "message": facts.message,
+        "outcome": entry.outcome,
         "remarks": list(facts.remarks),
+        "bisection": list(facts.bisection),
+        "note": facts.note,
+        "link": facts.link,
         "first_seen": entry.first_seen and entry.first_seen.isoformat(),
         "last_seen": entry.last_seen and entry.last_seen.isoformat(),
     }

@@ -61,7 +61,9 @@ def _grid(shape: Sizes, count: int, wrong: list[int]) -> Grid:
     across, down = -(-length // MOST_COLUMNS), -(-lines // MOST_ROWS)
     columns, rows = -(-length // across), -(-lines // down)
     bad = {(index // length // down, index % length // across) for index in wrong}
-    known, right, unrecorded = _recorded_up_to(wrong, count), [], []
+    known = _recorded_up_to(wrong, count)
+    right: list[tuple[int, int]] = []
+    unrecorded: list[tuple[int, int]] = []
     for row in range(rows):
         for column in range(columns):
             if row * down * length + column * across < count and (row, column) not in bad:

@@ -65,9 +65,16 @@ function sort(button) {
   table.append(...keyed.map(([, row]) => row));
 }
 
+function centre(element, scroller) {
+  const [inner, outer] = [element, scroller].map((box) => box.getBoundingClientRect());
+  scroller.scrollLeft += (inner.left + inner.right - outer.left - outer.right) / 2;
+}
+
 function expand(row, isExpanded) {
   row.classList.toggle("expanded", isExpanded);
   titleLink(row).ariaExpanded = isExpanded;
+  const failing = isExpanded && row.querySelector(".failing");
+  if (failing) centre(failing, failing.closest(".scroll"));
 }
 
 function reveal(hash) {
