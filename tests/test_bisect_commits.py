@@ -124,6 +124,15 @@ def test_the_answer_says_what_was_seen(repository, case, letters, ends, phrases)
     assert [phrase for phrase in phrases if phrase.format(*names) not in answer] == [], answer
 
 
+def test_it_warns_when_no_build_made_a_difference(repository, case, tmp_path, monkeypatch):
+    repository.grow("..F")
+    (tmp_path / "toy.py").write_text(source("0", WRONG))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    warning = "imports what is built"
+    assert warning in shapefuzz("bisect", case, "--git", repository.folder, "--build", ":").stderr
+    assert warning not in repository.bisect(case).stderr
+
+
 def test_it_follows_a_failure_into_a_merged_branch(repository, case):
     repository.grow("..")
     repository.git("switch", "--create", "topic")
@@ -212,7 +221,11 @@ def test_the_fault_planted_in_tvm_is_bisected_from_its_case_seed(tmp_path):
     tokens = (Token("edge", number, Profile(("concat",), (INT64,), 1)) for number in range(10_000))
     seed = next(token for token in tokens if meets_the_planted_fault(token.case()))
     build = ["--git", tmp_path / "tvm", "--build", "sh build.sh"]
+    finding = tmp_path / "findings/minimised/case.json"
+    finding.parent.mkdir(parents=True)
+    write_case(finding, oracle="tvm", seed=str(seed))
     done = shapefuzz("bisect", seed, "--oracle", "tvm", "--python", TVM, *build, "--out", tmp_path)
     assert f"first seen in {planted[:12]}" in done.stdout, done.stderr
     assert "may have" not in done.stdout
+    assert read(finding).finding.facts.bisection == (done.stdout.strip(),)
     assert "cannot be tested (the build exits with 1" in done.stderr

@@ -2,9 +2,11 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from msgspec import structs
+from planted.planting import interpreter
 from toy_library import FLAKY, RAISES, REFUSES, RIGHT, WRONG, shapefuzz, source, write_case
 
 from shapefuzz.regressions.environment import cpu, differences, machine
@@ -34,6 +36,28 @@ def test_it_names_the_first_node_that_goes_wrong(install, tmp_path, neg, ops, pl
         f"Node: the first to go wrong is v{place} = neg(v{place - 1}), node {place} of {len(ops)}.",
         "Stage: toy has none that can be switched off.",
     ]
+
+
+def test_it_names_the_node_of_a_planted_crash_in_a_large_graph(tmp_path):
+    case = Path(__file__).parents[1] / "regressions/cases/dynet-bilstm.case.json"
+    culprit = next(node for node in read(case).case.nodes if len(node.args) >= 9)
+    done = shapefuzz("bisect", case, "--python", interpreter("concat_of_nine_aborts", tmp_path))
+    assert done.stdout.startswith(f"Node: the first to go wrong is {culprit.name} = "), done.stderr
+
+
+def test_it_says_when_only_a_gradient_is_wrong(tmp_path):
+    case = tmp_path / "case.json"
+    data = {
+        "format": 1,
+        "inputs": [{"name": "x", "dtype": "float32", "shape": [1], "values": [-1]}],
+        "nodes": [{"name": "y", "op": "tanh", "args": ["x"]}],
+        "outputs": ["y"],
+        "gradients": {"of": "y", "wrt": ["x"]},
+    }
+    case.write_text(json.dumps(data))
+    python = interpreter("tanh_gradient_wrong_below_zero", tmp_path)
+    done = shapefuzz("bisect", case, "--python", python)
+    assert done.stdout.startswith("Node: none goes wrong until gradients"), done.stderr
 
 
 def test_it_names_the_level_and_pass_of_onnx_runtimes_transposed_matmul(tmp_path):

@@ -55,6 +55,7 @@ def followed(history, bad, good=None):
         ("?????.??F", 8, ["first seen in v 8, after v 5", "come with v 6 or v 7, which cannot"]),
         ("F" + "?" * 9 + ".", 0, ["gone with any of the 9 from v 1 to v 9"]),
         ("FFoorr.", 0, ["gone in v 2, which fails another way.", "seen to pass is v 6"]),
+        ("Fooo.o.oo", 0, ["gone in v 1, which fails another way.", "seen to pass is v 4"]),
         ("FFrr", 0, ["gone in v 2, which does not support the case. None that was tried passes"]),
         ("ooFF", 3, ["after v 1, which fails another way. That may hide an older beginning"]),
         (".FFoooFF", 7, ["first seen in v 1, after v 0, which passes."]),
@@ -98,6 +99,8 @@ def test_no_answer_claims_more_than_is_true(history):
             beyond = letters[: int(place)] if end == "oldest" else letters[int(place) + 1 :]
             assert letters[int(place)] == "F"
             assert set(beyond) <= {"?"}
+        for place in re.findall(r"seen to pass is v (\d)", answer):
+            assert letters[int(place)] == "."
         assert len(edges) + len(limits) == 2
 
 

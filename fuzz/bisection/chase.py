@@ -73,7 +73,12 @@ class Chase:
         oracle = copy(self.oracle)
         oracle.python = python
         with Lab(self.limits) as lab:
-            return self.on(lab.checker(oracle))
+            try:
+                checker = lab.checker(oracle)
+            except Unavailable as reason:
+                problem = str(reason).removeprefix(f"{python}: ")
+                raise Unavailable(f"it does not start: {problem}") from None
+            return self.on(checker)
 
     def on(self, checker: Checker, case: Case | None = None) -> Sighting:
         """`case` is a part of the case, to be run in its place."""

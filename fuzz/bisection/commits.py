@@ -39,8 +39,7 @@ class Commits(History):
         try:
             return self.chase.in_interpreter(str(self._launcher))
         except Unavailable as reason:
-            problem = str(reason).removeprefix(f"{self._launcher}: ")
-            return Sighting(Outcome.UNTESTED, f"it does not start: {problem}")
+            return Sighting(Outcome.UNTESTED, str(reason))
 
     def side(self, bad: str, good: str) -> Side:
         is_later = self._worktree.attempt("merge-base", "--is-ancestor", bad, good).returncode == 0

@@ -36,15 +36,15 @@ class History:
 
     def __init__(self, chase: Chase, say: Say) -> None:
         self.chase, self._say = chase, say
-        self._seen: dict[str, Sighting] = {}
+        self.seen: dict[str, Sighting] = {}  # in the order in which they were tried
 
     def at(self, point: str) -> Sighting:
-        if point not in self._seen:
+        if point not in self.seen:
             seen = self.examine(point)
-            is_repeat = seen in self._seen.values() and seen.outcome is Outcome.SAME
-            self._seen[point] = seen
+            is_repeat = seen in self.seen.values() and seen.outcome is Outcome.SAME
+            self.seen[point] = seen
             self._say(f"{self.name(point)}: {seen.outcome.value if is_repeat else seen}")
-        return self._seen[point]
+        return self.seen[point]
 
     def examine(self, point: str) -> Sighting:
         raise NotImplementedError

@@ -76,7 +76,7 @@ class Releases(History):
             except installer.InstallError as reason:
                 uninstalled.append(f"it does not install on Python 3.{minor}: {reason}")
             except Unavailable as reason:
-                unstarted.append(f"it does not start: {reason}")
+                unstarted.append(str(reason))
         return Sighting(Outcome.UNTESTED, [*unstarted, *uninstalled][0])
 
     def side(self, bad: str, good: str) -> Side:

@@ -88,7 +88,6 @@ def _return(history: History, line: Sequence[str], side: Side) -> str:
 def _between(history: History, bad: str, far: str, side: Side) -> str:
     # Another failure may hide this one for a while. So the edge of the passing points is found
     # first, and this failure's own edge only if what fails there is something else.
-    passing = None
     if history.at(far).outcome is Outcome.PASSES:
         passing = history.narrow(bad, far, side, lambda outcome: outcome is not Outcome.PASSES)
         if history.at(passing.inside).outcome is Outcome.SAME:
@@ -100,8 +99,9 @@ def _between(history: History, bad: str, far: str, side: Side) -> str:
         return text
     if side is Side.EARLIER:
         text += " That may hide an older beginning."
-    if passing:
-        return f"{text} The nearest that was seen to pass is {history.name(passing.outside)}."
+    for point, seen in reversed(history.seen.items()):  # the search has worked its way inwards
+        if seen.outcome is Outcome.PASSES and history.side(bad, point) is side:
+            return f"{text} The nearest that was seen to pass is {history.name(point)}."
     return f"{text} None that was tried passes."
 
 

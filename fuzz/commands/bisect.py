@@ -157,7 +157,10 @@ def _over_commits(chase: Chase, options: Options) -> Iterator[str]:
     bad = repository.commit("HEAD" if options.bad is None else options.bad)
     good = None if options.good is None else repository.commit(options.good)
     with _unwinding_on_signals(), worktree(repository, bad) as ours:
-        yield from _through(Commits(chase, _say, ours, options.build), bad, good)
+        commits = Commits(chase, _say, ours, options.build)
+        yield from _through(commits, bad, good)
+    if all(seen.outcome in (Outcome.SAME, Outcome.UNTESTED) for seen in commits.seen.values()):
+        _say(f"Every build failed alike: check that {chase.oracle.python} imports what is built.")
 
 
 def _found_from(seed: str, oracle: Oracle, out: Path) -> Path | None:
