@@ -29,6 +29,7 @@ from shapefuzz.fuzz.generator.tokens import Token
 from shapefuzz.regressions.finding import read
 
 TVM = Path(__file__).parents[1] / ".environments/tvm/bin/python"
+IS_REQUIRED = os.environ.get("SHAPEFUZZ_REQUIRE_ENVIRONMENTS") == "1"
 BUILD = "test ! -e broken && cp source.py toy.py"
 LETTERS = {".": RIGHT, "F": WRONG, "o": RAISES, "?": RIGHT, "!": UNIMPORTABLE}
 
@@ -215,7 +216,7 @@ def meets_the_planted_fault(case):
     return not x.constant and len(set(values)) > 2 and prod(x.shape[node.attrs["axis"] :]) == 1
 
 
-@pytest.mark.skipif(not TVM.exists(), reason="needs `environments/build tvm`")
+@pytest.mark.skipif(not (TVM.exists() or IS_REQUIRED), reason="needs `environments/build tvm`")
 def test_the_fault_planted_in_tvm_is_bisected_from_its_case_seed(tmp_path):
     planted = tvm_history.make(tmp_path / "tvm")
     tokens = (Token("edge", number, Profile(("concat",), (INT64,), 1)) for number in range(10_000))
