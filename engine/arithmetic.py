@@ -120,7 +120,15 @@ def floor_divide(r: Rounding, a: Value, b: Value) -> Value:
     lo, hi, _ = bounds(hull([enclose(*true), r.approximate(*true)]))
     if math.isinf(lo) or math.isinf(hi):
         return None
-    return enclose(r.dtype.down(float(math.floor(lo))), r.dtype.up(float(math.floor(hi))))
+    # So is Python's way, (a - a % b) / b taken to the nearest whole number, which rounds twice.
+    least, most, _ = bounds(r.approximate(float(math.floor(true[0])), float(math.floor(true[1]))))
+    if math.isinf(least) or math.isinf(most):
+        return None
+    lo, hi = (
+        min(math.floor(lo), math.ceil(least - 0.5)),
+        max(math.floor(hi), math.floor(most + 0.5)),
+    )
+    return enclose(r.dtype.down(float(lo)), r.dtype.up(float(hi)))
 
 
 def remainder(r: Rounding, a: Value, b: Value) -> Value:

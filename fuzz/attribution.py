@@ -1,6 +1,6 @@
 """Narrows a failure down by running its case with parts of the library switched off."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from itertools import islice
 
 from shapefuzz.engine.case import Case
@@ -25,9 +25,11 @@ def by_stage(checker: Checker, case: Case) -> Iterator[tuple[str, Verdict]]:
             return
 
 
-def responsible_pass(checker: Checker, case: Case) -> str | None:
+def responsible_pass(
+    checker: Checker, case: Case, among: Container[str] | None = None
+) -> str | None:
     """The first pass without which the case is right, unless it fails with no passes at all."""
-    passes = checker.oracle.passes()
+    passes = {n: o for n, o in checker.oracle.passes().items() if among is None or n in among}
     if not passes or any(v.failed for _, v in islice(by_stage(checker, case), 1)):
         return None
     return next((n for n, o in passes.items() if _on(checker, o, case).kind == "agree"), None)

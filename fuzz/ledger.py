@@ -78,7 +78,9 @@ class Ledger:
             old = self._memory.by_signature.get(key)
             finding = outcome.succeeding(old) if old else outcome
             self._enter(finding, triaged.reproducer, "failed", hit.failure.case)
-        self._entries[hit.key] = self._minimal[key]
+        # An error whose cause lay elsewhere says nothing of the next one that is worded alike.
+        if not hit.key.symptom.wording:
+            self._entries[hit.key] = self._minimal[key]
         self._minimal[key].hits += 1
 
     def _enter(

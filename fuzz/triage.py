@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shapefuzz.engine.case import Case
 from shapefuzz.fuzz.attribution import remarks_on, responsible_pass
+from shapefuzz.fuzz.minimiser.edits import ending_at
 from shapefuzz.fuzz.minimiser.search import Enough, minimise
 from shapefuzz.oracles.checker import Checker
 from shapefuzz.oracles.verdict import Verdict
@@ -15,6 +16,7 @@ from shapefuzz.regressions.replay import run_alone
 from shapefuzz.regressions.signature import Signature, signature, symptom
 
 REPEATS = 3
+MOST_PREFIXES = 16
 MOST_TRIES = 3000
 MINIMISE_SECONDS = 120.0
 # These can be the machine's doing, so they count only if they happen again.
@@ -70,6 +72,36 @@ class _StillFails:
         return False
 
 
+def _first_to_go_wrong(checker: Checker, failure: Failure) -> Failure:
+    """The failure of the earliest node that fails as an output, in whatever way.
+
+    A wrong shape or value that stays inside a graph shows as some later op's error, and would be
+    reported once for each op that can come after it.
+    """
+    case = failure.case
+    if checker.oracle.eager or case.invalid or len(case.nodes) > MOST_PREFIXES:
+        return failure
+    forward = replace(case, gradients=None)
+    prefixes = [ending_at(forward, node.name).pruned() for node in case.nodes[:-1]]
+    prepared = list(map(checker.prepare, prefixes))
+    for prefix, verdict in zip(prefixes, checker.judge(prepared, pack=checker.oracle.pack)):
+        if verdict.failed:
+            return Failure(prefix, verdict, failure.seed)
+    return failure
+
+
+def _recognised(
+    checker: Checker, failure: Failure, known: Container[Signature]
+) -> Signature | None:
+    """The known bug that a failure is, where that shows without minimising it."""
+    case, verdict = failure.case, failure.verdict
+    if (key := signature_of(checker, case, verdict)) in known:
+        return key
+    keys = {name: signature_of(checker, case, verdict, name) for name in checker.oracle.passes()}
+    culprit = responsible_pass(checker, case, [name for name in keys if keys[name] in known])
+    return keys[culprit] if culprit else None
+
+
 def _repeated(checker: Checker, case: Case, first: Verdict) -> list[Verdict]:
     """The verdicts of running `case` alone. A wrong value is tried again, to see if it varies."""
     again = [run_alone(checker, case)]
@@ -109,7 +141,10 @@ def triage(
 
     `earlier` gives the cases that ran just before it, and `others` the oracles to compare with.
     """
+    failure = _first_to_go_wrong(checker, failure)
     case, verdict = failure.case, failure.verdict
+    if (key := _recognised(checker, failure, known)) is not None:
+        return key
     after: tuple[Case, ...] = ()
     remarks = []
     again = [run_alone(checker, case)]
@@ -139,7 +174,7 @@ def triage(
         return None
     else:
         remarks.append(f"It failed once ({verdict.kind}), and not in {len(again)} fresh workers.")
-    culprit = responsible_pass(checker, case) if repeats and not varies else None
+    culprit = responsible_pass(checker, case) if repeats else None
     key = signature_of(checker, case, verdict, culprit)
     if key in known:
         return key

@@ -30,6 +30,7 @@ class Oracle:
     numerics: ClassVar[Numerics] = DEFAULT
     eager: ClassVar[bool] = False  # runs node by node, so every node can be checked for free
     has_meta_tensors: ClassVar[bool] = False  # which have a shape and no data
+    isolated: ClassVar[bool] = False  # corrupts memory so often that each case needs a new worker
     compile_seconds: ClassVar[float] = 0  # allowed for each binding, on top of the timeout
     pack: ClassVar[int] = 1  # cases that `translate` can put into one program
     batch: ClassVar[int] = 200  # cases that a job takes at a time

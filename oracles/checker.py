@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from itertools import islice
 from typing import Any, Self
 
 from shapefuzz.engine.case import Case
@@ -147,7 +148,8 @@ class Checker:
             if not self._worker.alive:
                 self._worker = Worker(self._nursery, self.oracle.start())
             worker = self._worker
-            requests = [(p.text, p.data, _reads(group), group[0].huge) for group, p in waiting]
+            sent = islice(waiting, 1 if self.oracle.isolated else None)
+            requests = [(p.text, p.data, _reads(group), group[0].huge) for group, p in sent]
             worker.submit((self.limits.memory, requests))
             while waiting and worker.alive:
                 group, program = waiting.popleft()
@@ -161,7 +163,7 @@ class Checker:
         self, group: list[Trial], program: Program, answer: Any, verdicts: dict[Trial, Verdict]
     ) -> list[list[Trial]]:
         error = answer.message if isinstance(answer, Death) else answer[1]
-        if error and self.oracle.spoils_worker(error):
+        if self.oracle.isolated or (error and self.oracle.spoils_worker(error)):
             self._worker.stop()
         if len(group) == 1:
             [trial], verdict = group, self._verdict(group[0], program, answer)
@@ -192,7 +194,7 @@ class Checker:
         runs, error, line = answer
         if error is None:
             return trial.judge(runs)
-        oracle, node, error = self.oracle, program.node_at(line), self.oracle.worded(error)
+        oracle, node, error = self.oracle, program.node_at(line), self.oracle.worded(error)[:4000]
         if error.startswith(_MISINFERRED):
             return Verdict("shape", error.removeprefix(_MISINFERRED), None, len(runs))
         if reason := oracle.limitation(error):

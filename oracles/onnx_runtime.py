@@ -42,14 +42,9 @@ _LIMITATIONS = {
     r"(\w+) data type is not supported with (\w+)": "there is no {1} kernel for the dtype",
     r"NOT_IMPLEMENTED.*running (\w+) node": "the {} kernel says that it is not implemented",
 }
-_PREAMBLE = re.compile(
-    r"\[ONNXRuntimeError\] : \d+ : \w+ : |Non-zero status code returned "
-    r"|Name:'[^']*' Status Message: "
-)
+_PREAMBLE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Name:'[^']*' Status Message: ")
 # A failed check gives its file's whole path and its function's whole signature before the cause.
-_SOURCE_PLACE = re.compile(
-    r"/\S*/(\w+\.\w+:\d+) [^(\n]*\([^\n]*?\)(?: const)?(?: \[with [^\n]*?\])? "
-)
+_CHECK = re.compile(r"/\S*/(\w+\.\w+:\d+) [^\n]*?(?:\)(?: const)?(?: \[with [^\n]*?\])?|Compute) ")
 
 
 class OnnxRuntime(OnnxConsumer):
@@ -79,7 +74,12 @@ class OnnxRuntime(OnnxConsumer):
         return f'load(model(), "{provider}", "{level}"{without})'
 
     def worded(self, error: str) -> str:
-        return _SOURCE_PLACE.sub(r"\1 ", _PREAMBLE.sub("", error))
+        error = _PREAMBLE.sub("", error).replace("Non-zero status code returned ", "").strip()
+        check = _CHECK.search(error)
+        if check is None:
+            return error
+        # Several kernels share one check, so it goes first.
+        return f"{check[1]} {error[check.end() :]}\n{error[: check.start()]}".strip()
 
     def is_out_of_memory(self, error: str) -> bool:
         return super().is_out_of_memory(error) or "Failed to allocate" in error

@@ -131,6 +131,7 @@ class Worker:
 
     def submit(self, batch: Any) -> None:
         self._log.truncate(0)
+        os.lseek(self._log.fileno(), 0, os.SEEK_SET)  # the worker shares this offset
         with suppress(OSError):  # a dead worker is noticed while its answer is awaited
             worker.send(self._channel, batch)
 

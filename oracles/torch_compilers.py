@@ -49,6 +49,12 @@ class Traced(Torch):
             if node.op == "broadcast_with_dims" and not _symbolic_sizes(case, node.args[1], {}):
                 raise Unsupported("a shape that depends on a tensor's data")
 
+    def worded(self, error: str) -> str:
+        compiler = re.search(r"\berror: (.*)", error) if "CppCompileError" in error else None
+        if compiler:
+            return f"CppCompileError: {compiler[1]}"
+        return error.partition("\n\nSet TORCHDYNAMO_VERBOSE")[0].partition("\n\nfrom user code")[0]
+
     def limitation(self, error: str) -> str | None:
         if error.startswith("Unsupported: "):
             return "dynamo cannot trace it: " + error.splitlines()[0].removeprefix("Unsupported: ")

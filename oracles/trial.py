@@ -105,6 +105,8 @@ class Trial:
                     return replace(failure, binding=binding)
                 if not expected.is_input:
                     values, dtype = expected.values, expected.tensor.dtype
+                    if isinstance(expected.tensor.elements, Draws):
+                        values = values[:1]  # draws are judged together, and so count once
                     checked += len(values)
                     probed |= bool(expected.probes)
                     if None in values or tuple in map(type, values):

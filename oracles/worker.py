@@ -10,6 +10,7 @@ There are three kinds of process:
 """
 
 import array
+import ctypes
 import faulthandler
 import linecache
 import os
@@ -23,9 +24,11 @@ import traceback
 import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from random import SystemRandom
 from typing import Any
 
 PROGRAM = "<program>"
+LIBC = ctypes.CDLL(None)
 
 
 def send(channel: Any, message: Any) -> None:
@@ -37,7 +40,7 @@ def receive(channel: Any) -> Any:
 
 
 def explain(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"[:4000]
+    return f"{type(error).__name__}: {error}"[:40000]
 
 
 def observe(scope: Any, tensor: Any, shape: Any, probes: Any) -> Any:
@@ -66,6 +69,12 @@ def execute(runtime: Any, text: str, data: Any, wanted: Any) -> Any:
     return runs, None, None
 
 
+def dirty_the_heap(byte: int) -> None:
+    """Has glibc fill new blocks with the complement of `byte`, so that reading one always shows."""
+    m_perturb = -6
+    LIBC.mallopt(m_perturb, byte)
+
+
 def work(channel: Any, runtime: Any) -> None:
     faulthandler.enable(all_threads=False)
     try:
@@ -74,9 +83,12 @@ def work(channel: Any, runtime: Any) -> None:
         send(channel, explain(error))
         return
     send(channel, facts)
+    random = SystemRandom()
     while True:
         runtime["COPY_LIMIT"], programs = receive(channel)
         for text, data, wanted, heavy in programs:
+            # Filling a huge allocation would make all of it resident.
+            dirty_the_heap(0 if heavy else random.randrange(0x88, 0xB8))
             answer = execute(runtime, text, data, wanted)
             if heavy:
                 runtime["release"]()

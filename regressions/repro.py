@@ -84,7 +84,9 @@ def _checks(trial: Trial, kind: str | None) -> list[str]:
         for i, expected in enumerate(expectations[len(inputs) :]):
             lines += _check(expected, f"results[{i}]")
     if kind == "nondeterministic":
-        return ["for _ in range(20):  # the result varies", *(f"    {line}" for line in lines)]
+        lines.insert(0, "ctypes.CDLL(None).mallopt(-6, byte)  # M_PERTURB: new memory is not zero")
+        loop = "for byte in range(0x90, 0xA4):  # the result varies"
+        return [loop, *(f"    {line}" for line in lines)]
     return lines
 
 

@@ -1,5 +1,6 @@
 """Source for the checks in a repro.py. As with an oracle's runtime, shapefuzz never imports it."""
 
+import ctypes  # noqa: F401 - for reproducers
 import multiprocessing
 import re
 import sys

@@ -66,10 +66,11 @@ def signature(
     optimiser_pass: str | None = None,
 ) -> Signature:
     """`node` is the first value that went wrong, if that is known."""
-    if optimiser_pass:
-        # One wrong rewrite shows as a wrong value, a wrong shape or any later op's refusal.
-        return Signature(oracle.label, Symptom("pass", ""), (optimiser_pass,), ())
     how = symptom(kind, message)
+    if optimiser_pass:
+        # A rewrite that gets a shape wrong also shows as the refusal of any op that comes later.
+        spoilt = "value" if how.kind == "value" else "graph"
+        return Signature(oracle.label, Symptom(spoilt, ""), (optimiser_pass,), ("pass",))
     culprit = [n for n in case.nodes if n.name == node and oracle.eager]
     nodes = culprit or case.nodes
     if how.wording:

@@ -1,6 +1,7 @@
 """Minibatch: axis 0 is the batch, and a batch of 1 broadcasts."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -169,8 +170,11 @@ class Draws(Periodic):
             sides = (hits, self.p), (draws - hits, 1 - self.p)
             return sum(k * math.log(k / (draws * p)) if p else math.inf for k, p in sides if k)
 
-        plausible = [hits for hits in range(draws + 1) if surprise(hits) <= self.SURPRISE]
-        return range(plausible[0], plausible[-1] + 1)
+        # Surprise falls towards the mean, and rises beyond it.
+        mean, counts = round(draws * self.p), range(draws + 1)
+        least = bisect_left(counts, True, hi=mean, key=lambda k: surprise(k) <= self.SURPRISE)
+        beyond = bisect_left(counts, True, lo=mean + 1, key=lambda k: surprise(k) > self.SURPRISE)
+        return range(least, beyond)
 
     def objection(self, drawn: Sequence[float]) -> str | None:
         stray = next((x for x in drawn if x not in (0, self.scale)), None)

@@ -72,6 +72,7 @@ class Builder:
         self.room = c.weighted({24: 56, 72: 30, 288: 12, 2100: 2})
         # Unguided cases keep results that are mostly NaN or undecided, which the others redraw.
         self.guided = not c.chance(4)
+        self.harsh = False  # odd layouts and extreme values are the rule, not the exception
         self.wanted = min(profile.max_ops, c.pick([1, 2, 2, 3, 3, 4, 4, 5]))
         if profile.max_ops > 5:
             self.wanted = c.between(1, profile.max_ops)
@@ -130,6 +131,8 @@ class Builder:
         for _ in range(rank):
             extents.append(self.extent(room))
             room //= max(most(extents[-1]), 1)
+        if extents and not self.inputs and self.c.chance(5):
+            extents[0] = 0
         return tuple(self.c.shuffled(extents))
 
     def room_beside(self, shape: Extents) -> int:
@@ -159,10 +162,10 @@ class Builder:
     def fill(self, dtype: DType, count: int, *, fixed: bool, **style: bool) -> Fill:
         length = count if fixed and count <= 4096 else self.c.pick(_CYCLE_LENGTHS)
         style.setdefault("moderate", self.moderate)
-        return Fill(draw_values(self.c, dtype, length, **style))
+        return Fill(draw_values(self.c, dtype, length, harsh=self.harsh, **style))
 
     def layout(self, shape: Extents) -> Layout:
-        return draw_layout(self.c, len(shape))
+        return draw_layout(self.c, len(shape), harsh=self.harsh)
 
     def input(
         self, dtype: DType, shape: Extents, cycle: Sequence[Any] | None = None, **style: bool
@@ -218,11 +221,12 @@ class Builder:
 
     def accept(self, node: Node, args: Sequence[Var], result: Tensor, evaluator: Evaluator) -> None:
         """Raises Redraw for a result that is too large, or that would tell little."""
+        if node.op == "random_bernoulli":
+            return
         if result.elements.count > max(8 * self.room, 400) or len(result.shape) > 6:
             raise Redraw
         evaluator.settle()
-        telling = node.op == "random_bernoulli" or is_telling(result.elements.all(), result.dtype)
-        if self.guided and not telling:
+        if self.guided and not is_telling(result.elements.all(), result.dtype):
             raise Redraw
 
     def _add(self, name: str, type: Type, tensors: list[Tensor]) -> Var:

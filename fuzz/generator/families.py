@@ -9,7 +9,7 @@ from shapefuzz.engine.evaluate import evaluate
 from shapefuzz.engine.gradient import influenced
 from shapefuzz.fuzz.generator.builder import Builder, Redraw, is_telling
 from shapefuzz.fuzz.generator.choices import Choices
-from shapefuzz.fuzz.generator.growth import grow
+from shapefuzz.fuzz.generator.growth import fan_out, grow
 from shapefuzz.fuzz.generator.huge import huge
 from shapefuzz.fuzz.generator.invalid import invalid
 from shapefuzz.fuzz.generator.profile import Profile
@@ -18,15 +18,15 @@ from shapefuzz.fuzz.generator.rules import RULES
 ATTEMPTS = 100
 
 
-def _grown(b: Builder) -> Builder:
-    grow(b)
+def _grown(b: Builder, growth: Callable[[Builder], None] = grow) -> Builder:
+    growth(b)
     if not b.nodes:
         raise Redraw
     return b
 
 
 def edge(c: Choices, profile: Profile) -> Case:
-    return _grown(Builder(c, profile)).case()
+    return _grown(Builder(c, profile), fan_out if c.chance(20) else grow).case()
 
 
 def dynamic(c: Choices, profile: Profile) -> Case:

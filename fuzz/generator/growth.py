@@ -4,7 +4,7 @@ from functools import cache
 
 from shapefuzz.engine.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from shapefuzz.engine.ops import DEFINITIONS
-from shapefuzz.fuzz.generator.builder import Builder, Redraw, Var
+from shapefuzz.fuzz.generator.builder import Builder, Redraw, Var, most
 from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.rules import RULES
 
@@ -46,7 +46,7 @@ def carry_on(b: Builder, x: Var) -> tuple[str, Var]:
         raise Redraw
     # An op beside its own kind is where rewrites cancel and merge.
     again = [node.op for node in b.nodes[-1:] if node.op in pool]
-    return (again[0] if again and b.c.chance(10) else b.c.pick(pool)), x
+    return (again[0] if again and b.c.chance(15) else b.c.pick(pool)), x
 
 
 def next_step(b: Builder) -> tuple[str, Var]:
@@ -54,6 +54,26 @@ def next_step(b: Builder) -> tuple[str, Var]:
     if not b.nodes or not usable or b.c.chance(4):
         return start_afresh(b)
     return carry_on(b, b.c.pick(usable) if b.c.chance(15) else usable[-1])
+
+
+def fan_out(b: Builder) -> None:
+    """Several ops, each straight on one harsh input.
+
+    A kernel's rare paths need a layout, a length and extreme values all at once. Along a chain the
+    first op would smooth those away for the rest.
+    """
+    c, dtype = b.c, b.c.pick(_dtype_pool(b.profile, "copy"))
+    b.harsh, b.wanted, b.room = True, min(b.profile.max_ops, 5), max(b.room, 40)
+    shape = b.shape(c.weighted({1: 45, 2: 40, 3: 15}))
+    if c.chance(15):
+        shape = (c.pick([65, 129, 257, 513, 513, 515, 1025]),)
+        b.room = max(b.room, most(shape[0]) // 3)
+    x = b.input(dtype, shape)
+    # Each op is as likely as any other here, and none comes twice.
+    for op in c.shuffled(list(dict.fromkeys(op_pool(b.profile, dtype, x.rank))))[: 3 * b.wanted]:
+        if len(b.nodes) < b.wanted:
+            with b.attempt():
+                RULES[op].build(b, op, x)
 
 
 def grow(b: Builder) -> None:

@@ -1,7 +1,7 @@
 """For each op, how to apply it validly to a value `x`: its other operands and its attributes."""
 
 from collections.abc import Callable, Sequence
-from math import prod
+from math import isfinite, prod
 from typing import Any, NamedTuple
 
 from shapefuzz.engine.dtypes import BOOL, FLOATS, INT32, INT64, DType
@@ -200,10 +200,10 @@ def _full(b: Builder, op: str, x: Var) -> Var:
 
 @rule("random_bernoulli", weight=1)
 def _bernoulli(b: Builder, op: str, x: Var) -> Var:
-    # Its elements are undecided one by one, so it is kept rare; long draws show a bias.
-    if x.dtype not in FLOATS or (len(b.profile.ops) > 1 and b.c.chance(70)):
+    if x.dtype not in FLOATS:
         raise Redraw
-    shape = (b.c.pick([256, 400]),) if b.c.chance(30) else tuple(map(most, x.shape))
+    # Only a long draw can show a bias, at a bound that a fair one never breaks.
+    shape = (b.c.pick([400, 2**14]),) if b.c.chance(40) else tuple(map(most, x.shape))
     p, scale = b.c.pick([0.5, 0.25, 0.9, 0.1, 0, 1]), b.c.pick([1, 2, -0.5])
     return b.apply(op, [], shape=shape, p=p, scale=scale, dtype=x.dtype)
 
@@ -271,17 +271,27 @@ def _where(b: Builder, op: str, x: Var) -> Var:
     return b.apply(op, [condition, *_either_order(b, x, b.operand(x.dtype, _partner(b, x.shape)))])
 
 
+_COMPARING = ("maximum", "minimum", "equal", "less", "less_equal")
+
+
 @rule("add mul", weight=4)
 @rule("sub div maximum minimum equal less less_equal logical_and logical_or")
 def _binary(b: Builder, op: str, x: Var) -> Var:
     shape = _partner(b, x.shape)
     if b.c.chance(10):  # operands that leave nothing to do, which optimisers look for
         other = b.input(x.dtype, shape, [x.dtype.store(b.c.pick([1, 0]))])
-    elif b.c.chance(15) and x.count and (own := _exact_values(x)):  # ties and near ties
-        other = b.input(x.dtype, shape, b.c.shuffled(own))
+    elif b.c.chance(40 if op in _COMPARING else 12) and (own := _exact_values(x)):
+        other = b.input(x.dtype, shape, [_beside(b, value, x.dtype) for value in own])
     else:
         other = b.operand(x.dtype, shape)
     return b.apply(op, _either_order(b, x, other))
+
+
+def _beside(b: Builder, value: Any, dtype: DType) -> Any:
+    """The value or a neighbour of it, for a tie or a near tie."""
+    step = dtype.ulp(value) if dtype.is_float and isfinite(value) else 1
+    near = value + b.c.between(-1, 1) * step
+    return dtype.store(near if dtype.holds(near) else value)
 
 
 def _exact_values(x: Var) -> list[Any]:

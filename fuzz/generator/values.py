@@ -29,6 +29,10 @@ def _scaled(c: Choices, dtype: DType) -> float:
     return math.ldexp(_bell(c, dtype), c.between(-8, 8))
 
 
+def _widely_scaled(c: Choices, dtype: DType) -> float:
+    return math.ldexp(_bell(c, dtype), c.between(-12, 12) * (1 if dtype.max < 2**16 else 2))
+
+
 def _any_float(c: Choices, dtype: DType) -> float:
     top = math.frexp(dtype.max)[1]
     return math.ldexp(_bell(c, dtype), c.between(-top - dtype.precision + 4, top - 2))
@@ -75,6 +79,13 @@ _FLOAT_STYLES: dict[Draw, int] = {
     _sometimes_special: 10,
 }
 _MODERATE_STYLES: dict[Draw, int] = {_eighths: 25, _bell: 65, _few: 10}
+_HARSH_STYLES: dict[Draw, int] = {
+    _bell: 25,
+    _widely_scaled: 25,
+    _any_float: 20,
+    _sometimes_special: 30,
+}
+_HARSH_INTEGER_STYLES: dict[Draw, int] = {_small_integer: 20, _any_integer: 40, _edge_integer: 40}
 _INTEGER_STYLES: dict[Draw, int] = {
     _small_integer: 45,
     _few: 15,
@@ -84,18 +95,27 @@ _INTEGER_STYLES: dict[Draw, int] = {
 
 
 def draw_values(
-    c: Choices, dtype: DType, count: int, *, moderate: bool = False, positive: bool = False
+    c: Choices,
+    dtype: DType,
+    count: int,
+    *,
+    moderate: bool = False,
+    harsh: bool = False,
+    positive: bool = False,
 ) -> tuple[Any, ...]:
     """Values in one style. `moderate` ones keep sums and products far from overflow."""
     if dtype is BOOL:
         share = c.pick([50, 50, 50, 10, 90, 0, 100])
         style: Draw = lambda c, dtype: c.chance(share)  # noqa: E731
     elif dtype.is_float:
-        style = c.weighted(_MODERATE_STYLES if moderate else _FLOAT_STYLES)
+        style = c.weighted(
+            _MODERATE_STYLES if moderate else _HARSH_STYLES if harsh else _FLOAT_STYLES
+        )
     elif moderate:
         style = _small_integer if dtype.size > 1 else _few
     else:
-        style = _close_integers(c, dtype) if c.chance(8) else c.weighted(_INTEGER_STYLES)
+        styles = _HARSH_INTEGER_STYLES if harsh else _INTEGER_STYLES
+        style = _close_integers(c, dtype) if c.chance(15 if harsh else 8) else c.weighted(styles)
     if count > 16:  # one choice stands for a long list, which Hypothesis could not hold
         c = Seeded(c.below(2**32))
     values = [style(c, dtype) for _ in range(count)]
@@ -104,12 +124,12 @@ def draw_values(
     return tuple(map(dtype.store, values))
 
 
-def draw_layout(c: Choices, rank: int) -> Layout:
-    if not c.chance(30):
+def draw_layout(c: Choices, rank: int, *, harsh: bool = False) -> Layout:
+    if not c.chance(65 if harsh else 30):
         return DENSE
     axes = range(rank)
     order = tuple(c.shuffled(axes)) if c.chance(55) else ()
-    steps = tuple(c.pick([1, 2, 2, 3]) for _ in axes) if rank <= 4 and c.chance(35) else ()
+    steps = tuple(c.pick([1, 2, 2, 3]) for _ in axes) if rank <= 4 and c.chance(50) else ()
     return Layout(
         order if order != tuple(axes) else (),
         steps if max(steps, default=1) > 1 else (),

@@ -69,11 +69,19 @@ def isolate_a_node(case: Case, runs: Runs) -> Iterator[Case]:
 
 def open_composites(case: Case, runs: Runs) -> Iterator[Case]:
     """A composite op as its parts, so that a bug is named after the op that has it."""
+    types = infer(case)
+    tracer = Tracer(types)
+
+    def parts(node: Node) -> list[Node]:
+        op = DEFINITIONS[node.op]
+        types[node.name] = op.result_type([types[name] for name in node.args], node.attrs)
+        if not isinstance(op, Composite):
+            return [node]
+        return [part for step in expansion(node, types, tracer) for part in parts(step)]
+
     for place, node in enumerate(valid_nodes(case)):
         if isinstance(DEFINITIONS[node.op], Composite):
-            types = infer(case)
-            parts = expansion(node, types, Tracer(types))
-            yield replace(case, nodes=(*case.nodes[:place], *parts, *case.nodes[place + 1 :]))
+            yield replace(case, nodes=(*case.nodes[:place], *parts(node), *case.nodes[place + 1 :]))
 
 
 def drop_outputs(case: Case, runs: Runs) -> Iterator[Case]:

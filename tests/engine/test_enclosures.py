@@ -245,6 +245,11 @@ def test_known_answers(data, expected):
     assert same(answer(data), expected)
 
 
+def test_floor_divide_admits_what_numpy_computes_in_float32():
+    [value] = answer(lone("floor_divide", tensor([5409277]), tensor([0.875])))
+    assert value[0] == 6182029 < 6182030 <= value[1] <= 6182032
+
+
 def test_remainder_follows_the_true_quotient_when_the_rounded_one_is_whole():
     # 1.2578125 / -0.0306396484375 is -41.05, which rounds to -41 in bfloat16 but floors to -42.
     divisor = (-0.0308837890625, -0.0306396484375, False)
