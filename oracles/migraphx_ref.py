@@ -39,6 +39,7 @@ class Migraphx(OnnxConsumer):
     families = ("edge", "dynamic")  # the reference target takes minutes over a huge tensor
     numerics = Numerics(orders_nan=False, averages_nothing=False)
     refusals = _REFUSALS
+    isolated = True
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         super().admit(case, values)

@@ -1,7 +1,7 @@
 """Apache TVM, through its ONNX front end, Relax and LLVM."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import prod
 
 from shapefuzz.engine.case import Case
@@ -9,7 +9,7 @@ from shapefuzz.engine.dims import limits
 from shapefuzz.engine.dtypes import FLOAT16, FLOAT32, FLOAT64
 from shapefuzz.engine.infer import infer
 from shapefuzz.engine.numerics import Allowance, Numerics
-from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.onnx_consumer import OnnxConsumer
 from shapefuzz.oracles.onnx_program import OnnxWriter
 from shapefuzz.oracles.program import listed
@@ -22,6 +22,9 @@ _REFUSALS = {
     r"Cannot broadcast symbolic dimension": "the front end broadcasts only dims of one name",
     r"only statically known unit-size axes": "only a fixed dim can be squeezed",
     r"cannot handle ShapeExpr inputs": "most ops do not take a run-time shape",
+    r"expects the input tensor to have known shape": "an op needs its operand's shape",
+    r"(\w+) only applies to float": "{} takes only floats",
+    r"Unsupported input dtype": "the op does not take the dtype",
     r"TopK k must be a constant": "TopK takes a constant k",
     r"Target dimensions must be >= 1": "Expand takes no size of 0",
     r"emit_te now only supports Tensor that has ShapeExpr": "an op needs its operand's shape",
@@ -32,6 +35,8 @@ _ALLOWANCES = (
     Allowance(("tanh",), (FLOAT32,), 4, 2**-23, _BY_EXP),
     Allowance(("tanh",), (FLOAT64,), 4, 2**-52, _BY_EXP),
 )
+# The error itself names the kind of expression that the size is, and so differs from case to case.
+_NO_VALUE = r"\1a symbolic size is taken for a number\n"
 MOST_PLANNED = 2**24  # elements
 
 
@@ -63,8 +68,16 @@ class Tvm(OnnxConsumer):
     def passes(self) -> dict[str, Oracle]:
         return {name: self._less([name]) for name in _PASSES if name not in self._without}
 
+    def admit(self, case: Case, values: Sequence[Values]) -> None:
+        super().admit(case, values)
+        if any("softmax" in n.op and values[0][n.name].dtype is FLOAT16 for n in case.nodes):
+            raise Unsupported("a float16 softmax rounds every step to float16")
+
     def worded(self, error: str) -> str:
-        return re.sub(r" (?=Offending call|when calling|ErrorContext)", "\n", error)
+        error = re.sub(
+            r"^(AttributeError: )(?='\w+' object has no attribute 'value')", _NO_VALUE, error
+        )
+        return re.sub(r"(?: :)? (?=Offending call|when calling|ErrorContext)", "\n", error)
 
     def session(self, writer: OnnxWriter) -> str:
         dims = writer.case.dims.values() if _can_be_planned(writer.case) else ()

@@ -10,9 +10,15 @@ from ctypes import c_size_t, c_void_p
 from typing import Any
 
 import numpy as np
+import onnx
 
 # migraphx_shape_datatype_t, in order from bool_type
 TYPES = "bool float16 float32 float64 uint8 int8 uint16 int16 int32 int64 uint32 uint64".split()
+
+# These two are slow, and each case has a new worker, so they are done once before the fork.
+onnx.defs.has("Concat")
+with suppress(OSError):  # `start` reports its absence
+    ctypes.CDLL("libmigraphx_c.so.3")
 
 
 def start() -> "dict[str, Any]":
@@ -30,7 +36,7 @@ def call(function: str, *arguments: Any) -> None:
     if ctypes.cdll["libmigraphx_c.so.3"]["migraphx_" + function](*arguments):
         reason = "see standard error"
         with suppress(OSError):  # it can be read back only if it is a file, as in a worker
-            reason = os.pread(2, 4000, before).decode(errors="replace").strip()
+            reason = os.pread(2, 2**20, before).decode(errors="replace").strip("\0\n")
         raise RuntimeError(reason)
 
 
@@ -107,6 +113,8 @@ def to_numpy(argument: Any) -> Any:
     lengths = sizes("shape_lengths", shape)
     if 0 in lengths:
         return np.empty(lengths, dtype)
+    if not lengths:
+        raise RuntimeError("a result of rank 0 holds no element")
     strides = [stride * dtype.itemsize for stride in sizes("shape_strides", shape)]
     size = dtype.itemsize + sum((n - 1) * stride for n, stride in zip(lengths, strides))
     buffer = get("argument_buffer", argument)
