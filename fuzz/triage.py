@@ -79,9 +79,10 @@ def _first_to_go_wrong(checker: Checker, failure: Failure) -> Failure:
     reported once for each op that can come after it.
     """
     case = failure.case
-    if checker.oracle.eager or case.invalid or len(case.nodes) > MOST_PREFIXES:
+    saw_every_node = checker.oracle.eager and failure.verdict.kind not in ("error", "crash")
+    if saw_every_node or len(case.nodes) > MOST_PREFIXES:
         return failure
-    forward = replace(case, gradients=None)
+    forward = replace(case, gradients=None, invalid=None)
     prefixes = [ending_at(forward, node.name).pruned() for node in case.nodes[:-1]]
     prepared = list(map(checker.prepare, prefixes))
     for prefix, verdict in zip(prefixes, checker.judge(prepared, pack=checker.oracle.pack)):

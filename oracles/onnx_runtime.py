@@ -43,8 +43,10 @@ _LIMITATIONS = {
     r"NOT_IMPLEMENTED.*running (\w+) node": "the {} kernel says that it is not implemented",
 }
 _PREAMBLE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Name:'[^']*' Status Message: ")
-# A failed check gives its file's whole path and its function's whole signature before the cause.
-_CHECK = re.compile(r"/\S*/(\w+\.\w+:\d+) [^\n]*?(?:\)(?: const)?(?: \[with [^\n]*?\])?|Compute) ")
+# A failed check gives its place and then its function, by name or in full, before the cause.
+_CHECK = re.compile(
+    r"/\S*/(\w+\.\w+:\d+) [^\n]*?\)(?: const)?(?: \[with [^\n]*?\])? |\b(\w+\.(?:h|cc):\d+) \w+ "
+)
 
 
 class OnnxRuntime(OnnxConsumer):
@@ -79,7 +81,7 @@ class OnnxRuntime(OnnxConsumer):
         if check is None:
             return error
         # Several kernels share one check, so it goes first.
-        return f"{check[1]} {error[check.end() :]}\n{error[: check.start()]}".strip()
+        return f"{check[1] or check[2]} {error[check.end() :]}\n{error[: check.start()]}".strip()
 
     def is_out_of_memory(self, error: str) -> bool:
         return super().is_out_of_memory(error) or "Failed to allocate" in error

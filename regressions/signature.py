@@ -5,6 +5,7 @@ change here regroups old findings and new ones alike.
 """
 
 import re
+from dataclasses import replace
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -76,7 +77,8 @@ def signature(
     if how.wording:
         # A library's own words identify an error better than the graph around it does.
         return Signature(oracle.label, how, tuple(n.op for n in culprit), ())
-    runs = [evaluate(case, binding, on_demand=True) for binding in case.bindings]
+    forward = replace(case, gradients=None)
+    runs = [evaluate(forward, binding, on_demand=True) for binding in case.bindings]
     names = [name for n in nodes for name in (*n.args, n.name) if name in runs[0]] or case.outputs
     tensors = [values[name] for values in runs for name in names]
     traits = {

@@ -19,7 +19,7 @@ from shapefuzz.oracles.onnx_runtime import OnnxRuntime
 from shapefuzz.oracles.torch_ops import EXPRESSIONS
 
 # When this changes, stored seeds give other cases: raise GENERATOR_VERSION and add its digest.
-DIGESTS = {1: "?"}
+DIGESTS = {1: "9ae01fdd16acd85a"}
 
 
 @pytest.fixture(scope="module")

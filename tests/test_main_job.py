@@ -72,7 +72,7 @@ def test_the_number_of_jobs_changes_nothing(tmp_path):
 
 def test_a_seed_replays_and_minimises_and_speaks_to_git_bisect(tmp_path):
     faulty = interpreter("floor_divide_truncates", tmp_path)
-    shapefuzz(tmp_path, f"run --seed 1 --cases 400 {SMALL} --jobs 1 --python", faulty, status=1)
+    shapefuzz(tmp_path, f"run --seed 1 --cases 1000 {SMALL} --jobs 1 --python", faulty, status=1)
     finding = summary(tmp_path)["findings"][0]
     shapefuzz(tmp_path, "replay", finding["seed"], status=0)
     shapefuzz(tmp_path, "replay --bisect", finding["id"], "--python", faulty, status=1)

@@ -19,7 +19,8 @@ from shapefuzz.regressions.finding import Facts, Finding
 from shapefuzz.reports.run import Run
 from shapefuzz.reports.tally import Tally
 
-NIGHT = "nightly --oracle torch --family edge --op floor_divide --dtype int64 --cases 60 --jobs 1"
+NIGHT = "nightly --oracle torch --family edge --op floor_divide --dtype int64 --cases 60"
+NIGHT += " --seed 1 --jobs 1"
 
 
 def test_a_planted_fault_through_its_whole_life(tmp_path):
@@ -36,7 +37,7 @@ def test_a_planted_fault_through_its_whole_life(tmp_path):
     assert (second["status"], second["first_seen"]) == ("open", first["first_seen"])
     assert second["last_seen"] > first["last_seen"]
     # A night that does not run its oracle cannot call it fixed.
-    elsewhere = "nightly --oracle onnxruntime --family edge --op neg --cases 20"
+    elsewhere = "nightly --oracle onnxruntime --family edge --op neg --cases 20 --seed 1"
     assert night(sys.executable, 0, elsewhere)["status"] == "open"
     fixed = night(sys.executable, 0)
     assert (fixed["status"], fixed["last_seen"]) == ("fixed", second["last_seen"])
@@ -93,7 +94,7 @@ def test_a_history_that_is_not_ours_is_left_alone(kept, tmp_path, statement, cau
 
 
 def test_an_oracle_that_worked_last_night_fails_this_one(tmp_path):
-    night = "nightly --family edge --op neg --cases 20 --jobs 1 --exit-zero"
+    night = "nightly --family edge --op neg --cases 20 --seed 1 --jobs 1 --exit-zero"
     shapefuzz(tmp_path, night, status=0)
     (tmp_path / "onnxruntime.py").write_text("raise ImportError('it was uninstalled')")
     python = tmp_path / "python"
@@ -131,7 +132,7 @@ out = "nights"
 )
 def test_the_configuration_gives_defaults(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
-    shapefuzz(tmp_path, "nightly --cases 30", status=0)
+    shapefuzz(tmp_path, "nightly --cases 30 --seed 1", status=0)
     result = summary(tmp_path, "nights")
     assert list(result["oracles"]) == ["onnxruntime,optimiser=off"]
     assert (result["families"], list(result["coverage_by_op"])) == ({"edge": 30}, ["neg"])
