@@ -57,8 +57,8 @@ def _magnitude(value: Value) -> float:
 
 
 def _is_ordinary(value: Value) -> bool:
-    """Neither it nor its reciprocal, through which Eigen takes a square root, is flushed to 0."""
-    return value == 0 or FLOAT32.min_normal <= _magnitude(value) < 1 / FLOAT32.min_normal
+    """With room for the half and the reciprocal through which Eigen takes a square root."""
+    return value == 0 or 2.0**-120 <= _magnitude(value) <= 2.0**120
 
 
 class Dynet(Oracle):
