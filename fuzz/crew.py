@@ -1,5 +1,6 @@
 """The jobs of a campaign, and those that are processes on this machine."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -46,6 +47,7 @@ def _serve(channel: Connection, plan: Plan, oracles: Sequence[Oracle], limits: L
     """The main function of a job's process. Its workers die with it, however it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    gc.set_threshold(100_000)  # a batch keeps many small objects, and few are in cycles
     job = Job(Lab(limits), plan, oracles)
     with suppress(EOFError, ConnectionError):
         channel.send(job.answer(None))

@@ -28,7 +28,7 @@ def test_a_planted_fault_becomes_one_regression(fault, tmp_path):
     kind, op = PLANTED[fault]
     faulty = interpreter(fault, tmp_path)
     timeout = "3s" if kind == "timeout" else "60s"
-    run = f"run --seed 1 --cases 800 --jobs 1 --memory 2GiB --timeout {timeout} --python"
+    run = f"run --seed 1 --cases 1000 --jobs 1 --memory 2GiB --timeout {timeout} --python"
     shapefuzz(tmp_path, run, faulty, status=1)
     [finding] = summary(tmp_path)["findings"]
     assert (finding["status"], finding["kind"]) == ("new", kind)

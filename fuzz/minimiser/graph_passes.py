@@ -17,6 +17,7 @@ from shapefuzz.fuzz.minimiser.edits import (
     ending_at,
     fresh_name,
     mapped,
+    with_attributes,
     with_inputs,
     with_node,
 )
@@ -29,6 +30,16 @@ def drop_gradients(case: Case, runs: Runs) -> Iterator[Case]:
         for name in wanted.wrt if len(wanted.wrt) > 1 else ():
             yield replace(case, gradients=replace(wanted, wrt=(name,)))
         yield replace(case, gradients=replace(wanted, cotangent=None))
+
+
+def make_valid(case: Case, runs: Runs) -> Iterator[Case]:
+    """A crash on an invalid case may have nothing to do with what makes it invalid."""
+    if case.invalid:
+        node, valid = case.nodes[-1], replace(case, invalid=None)
+        alike = replace(node, args=node.args[:1] * len(node.args))
+        yield with_node(valid, alike)
+        if isinstance(node.attrs.get("axis"), int):
+            yield from (with_node(valid, with_attributes(n, axis=0)) for n in (node, alike))
 
 
 def make_static(case: Case, runs: Runs) -> Iterator[Case]:

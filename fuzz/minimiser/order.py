@@ -61,7 +61,7 @@ def simplicity(case: Case, runs: Sequence[Mapping[str, Tensor]]) -> tuple[float,
     attributes = [(key, value) for node in case.nodes for key, value in node.attrs.items()]
     axes = [value for key, value in attributes if key in ("axis", "axes", "perm") and value]
     return (
-        bool(case.gradients),
+        bool(case.invalid or case.gradients),
         sum(isinstance(DEFINITIONS[node.op], Composite) for node in case.nodes),
         len(case.nodes),
         len(case.bindings),

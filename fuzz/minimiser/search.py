@@ -16,6 +16,7 @@ Pass = Callable[[Case, Runs], Iterator[Case]]
 # The passes that decide a case's signature come first, so that a repeat is recognised early.
 PASSES: tuple[Pass, ...] = (
     graph_passes.drop_gradients,
+    graph_passes.make_valid,
     graph_passes.make_static,
     graph_passes.isolate_a_node,
     graph_passes.drop_outputs,
