@@ -81,6 +81,8 @@ class Dynet(Oracle):
                 raise Unsupported("a tensor has from 1 to 2^31 - 1 elements")
             if x.whole and not case.shapes_only and not all(map(_is_ordinary, x.elements.all())):
                 raise Unsupported("it is built with -Ofast: no NaN, infinity or subnormal")
+        if case.gradients and any(node.op in ("floor", "ceil") for node in case.nodes):
+            raise Unsupported("the gradient of floor and ceil depends on what ran before")
         for node, known in product(case.nodes, values):
             if most := _LARGEST_OPERAND.get(node.op):
                 x = known[node.args[0]]
