@@ -17,8 +17,8 @@ RUN = "-m shapefuzz run --oracle onnxruntime --family edge --jobs 1 --seed 1 --c
 
 
 def start(out, *more):
-    command = [sys.executable, *RUN.split(), "--out", out, "--regressions", out / "none", *more]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    command = [sys.executable, *RUN.split(), "--out", out, *more]
+    return subprocess.Popen(command, cwd=out.parent, stdout=subprocess.PIPE, text=True)
 
 
 def result(out):

@@ -19,6 +19,7 @@ from shapefuzz.fuzz.commands import show as showing
 from shapefuzz.fuzz.commands.bisect import bisect as bisect_command
 from shapefuzz.fuzz.commands.doctor import doctor
 from shapefuzz.fuzz.commands.locate import locate
+from shapefuzz.fuzz.commands.preparing import Options
 from shapefuzz.fuzz.commands.status import Status, Stop
 from shapefuzz.fuzz.config import load_config
 from shapefuzz.fuzz.generator.families import FAMILIES
@@ -99,7 +100,7 @@ def _run(command: str, options: dict[str, Any]) -> int:
             options[other] = None
     chosen = {field.name: options.pop(field.name, None) for field in fields(Recipe)}
     given = {name: value for name, value in chosen.items() if value not in (None, ())}
-    return running.run(running.Options(command, given, **options))
+    return running.run(Options(command, given, **options))
 
 
 @cli.command()

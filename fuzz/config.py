@@ -1,5 +1,6 @@
 """The configuration of `shapefuzz nightly`, which gives defaults for its options."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from shapefuzz.engine.errors import quoted, unknown
 from shapefuzz.fuzz.commands.status import Stop
 
 FILES = ("shapefuzz.toml", "pyproject.toml")
+_PYPROJECT_TABLES = ("project", "build-system")
 _LISTS = {"oracles": "specs", "families": "families", "ops": "ops", "dtypes": "dtypes"}
 _LISTS["exclude-ops"] = "excluded_ops"
 _SINGLES = "python cases jobs max-ops timeout memory out regressions history scheduler"
@@ -26,16 +28,15 @@ def _table(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise Stop(f"{path}: not valid TOML: {error}") from None
     tools = data.get("tool")
-    if path.name != "pyproject.toml" and tools is None:
-        return data
     table = tools.get("shapefuzz", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise Stop(f"{path}: tool.shapefuzz must be a table")
-    return table
+    is_pyproject = path.name == "pyproject.toml" or not data.keys().isdisjoint(_PYPROJECT_TABLES)
+    return table if is_pyproject else {key: data[key] for key in data if key != "tool"} | table
 
 
 def _beside(path: Path, text: str) -> str:
-    return str(path.parent / Path(text).expanduser())
+    return str(path.parent / os.path.expanduser(text))
 
 
 def _interpreter(path: Path, text: str) -> str:
@@ -58,6 +59,8 @@ def _spec(path: Path, oracle: Any) -> str:
 
 def _text(path: Path, key: str, value: Any) -> str | list[str]:
     """The value as it would be given on the command line."""
+    if "\\x00" in repr(value):
+        raise ValueError("holds a NUL character")
     if key in _LISTS:
         items = value if isinstance(value, list) else [value]
         return [_spec(path, item) if key == "oracles" else str(item) for item in items]

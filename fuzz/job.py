@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shapefuzz.engine.case import Case
 from shapefuzz.fuzz.coverage import conditions
 from shapefuzz.fuzz.plan import Plan
-from shapefuzz.fuzz.triage import Failure, signature_of, triage
+from shapefuzz.fuzz.triage import Failure, Outcome, signature_of, triage
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.checker import Checker, Lab
 from shapefuzz.oracles.process import Unavailable
@@ -17,7 +17,7 @@ from shapefuzz.oracles.verdict import Verdict
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.replay import replay
 from shapefuzz.regressions.repro import reproducer
-from shapefuzz.regressions.signature import Signature, symptom
+from shapefuzz.regressions.signature import Signature
 from shapefuzz.reports.tally import Tally
 
 
@@ -29,6 +29,7 @@ class Hit(NamedTuple):
     failure: Failure
     key: Signature
     batch: range
+    is_regression: bool = False  # a committed case that has no finding
 
 
 class Replay(NamedTuple):
@@ -53,7 +54,7 @@ class TriageRequest(NamedTuple):
 
 
 class Triaged(NamedTuple):
-    outcome: Finding | Signature | None
+    outcome: Outcome
     reproducer: str = ""
 
 
@@ -152,14 +153,13 @@ class Job:
                 continue
             verdict = replay(checker, case, finding)
             batch.tally.replays[verdict.kind] += 1
-            way = symptom(verdict.kind, verdict.message)
-            if facts and way == symptom(facts.kind, facts.message):
+            if facts and facts.is_shown_by(verdict):
                 outcomes.add("failed")
                 continue
             outcomes.add("passed" if verdict.kind == "agree" else "unjudged")
             if verdict.failed:
                 key = signature_of(checker, case, verdict)
-                batch.hits.append(Hit(0, title, Failure(case, verdict), key, range(0)))
+                batch.hits.append(Hit(0, title, Failure(case, verdict), key, range(0), not facts))
         if finding:
             worst = (outcome for outcome in ("failed", "unjudged", "passed") if outcome in outcomes)
             batch.replayed = finding, next(worst, "unjudged")

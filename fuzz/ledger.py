@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from shapefuzz.engine.case import Case
+from shapefuzz.engine.errors import CaseError
 from shapefuzz.fuzz.job import Batch, Hit, Triaged
 from shapefuzz.fuzz.memory import Memory
 from shapefuzz.oracles.base import Oracle, Unsupported
@@ -15,6 +15,12 @@ from shapefuzz.reports.history import History
 from shapefuzz.reports.run import Entry, Run
 
 CHECKPOINT_SECONDS = 2
+
+
+def _count(hit: Hit, entry: Entry) -> None:
+    entry.hits += bool(hit.failure.seed)
+    if hit.is_regression and entry.status != "known":
+        entry.status = "regressed"
 
 
 class Ledger:
@@ -57,13 +63,14 @@ class Ledger:
         try:
             oracle = self._oracles.get(finding.facts.oracle)
             return reproducer(oracle, finding.case, finding) if oracle else ""
-        except Unsupported:
+        except (Unsupported, CaseError):
             return ""
 
     def next_to_triage(self) -> Hit | None:
         """Counts the waiting hits whose bug is known, up to the first that needs a closer look."""
         while self.waiting and self.waiting[0].key in self._entries:
-            self._entries[self.waiting.popleft().key].hits += 1
+            hit = self.waiting.popleft()
+            _count(hit, self._entries[hit.key])
         return self.waiting[0] if self.waiting else None
 
     def settle(self, triaged: Triaged) -> None:
@@ -73,23 +80,27 @@ class Ledger:
             if hit.failure.seed:
                 self.run.tally.retract(hit.oracle, hit.failure.verdict.kind)
             return
+        if isinstance(outcome, str):
+            self._leave(hit)
+            return
         key = outcome.signature() if isinstance(outcome, Finding) else outcome
         if isinstance(outcome, Finding) and key not in self._minimal:
             old = self._memory.by_signature.get(key)
             finding = outcome.succeeding(old) if old else outcome
-            self._enter(finding, triaged.reproducer, "failed", hit.failure.case)
-        # An error whose cause lay elsewhere says nothing of the next one that is worded alike.
-        if not hit.key.symptom.wording:
+            self._enter(finding, triaged.reproducer, "failed", hit)
+        else:
+            _count(hit, self._minimal[key])
+        # An error or crash whose cause lay elsewhere says nothing of the next that looks like it.
+        if hit.key.symptom.kind not in ("error", "crash"):
             self._entries[hit.key] = self._minimal[key]
-        self._minimal[key].hits += 1
 
-    def _enter(
-        self, finding: Finding, text: str, outcome: str, original: Case | None = None
-    ) -> None:
+    def _enter(self, finding: Finding, text: str, outcome: str, hit: Hit | None = None) -> None:
         entry = self._memory.entry(finding, text, outcome, self.run)
         if entry is None:
             return
-        entry.original = original
+        if hit:
+            entry.original = hit.failure.case
+            _count(hit, entry)
         # A bug is not fixed if another case shows it, though its stored case has passed.
         if superseded := self._by_id.get(finding.facts.id):
             self.run.entries = [other for other in self.run.entries if other is not superseded]
@@ -101,6 +112,10 @@ class Ledger:
         self._history.observe(self._number, [entry])
         self._on_entry(entry)
 
+    def _leave(self, hit: Hit) -> None:
+        seed = hit.failure.seed or "a stored case"
+        self.run.untriaged.append((hit.oracle, hit.failure.verdict.kind, seed))
+
     def checkpoint(self) -> None:
         """Saves a point to resume from, now and then, when no hit is waiting."""
         if not self.waiting and time.monotonic() > self._saved_at + CHECKPOINT_SECONDS:
@@ -111,8 +126,7 @@ class Ledger:
         """Records the hits that the run did not get to, so that their seeds are not lost."""
         for hit in self.waiting:
             if hit.key in self._entries:
-                self._entries[hit.key].hits += 1
+                _count(hit, self._entries[hit.key])
             else:
-                seed = hit.failure.seed or "a stored case"
-                self.run.untriaged.append((hit.oracle, hit.failure.verdict.kind, seed))
+                self._leave(hit)
         self.waiting.clear()

@@ -30,7 +30,7 @@ class Memory:
         before = past.outcome if past else ""
         is_known = regression is not None and regression.facts.known
         if outcome == "passed":
-            status = "fixed" if past or is_known else None
+            status = "fixed" if (past and before != "passed") or is_known else None
         elif outcome == "unjudged":
             # A failure that no completed run has reported is still news.
             unreported = "new" if past and past.last_seen and not before else None

@@ -1,8 +1,9 @@
 """Turns a failure into a finding: runs it again, minimises it and says what else is known."""
 
 import time
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from shapefuzz.engine.case import Case
 from shapefuzz.fuzz.attribution import remarks_on, responsible_pass
@@ -21,6 +22,9 @@ MOST_TRIES = 3000
 MINIMISE_SECONDS = 120.0
 # These can be the machine's doing, so they count only if they happen again.
 _CIRCUMSTANTIAL = ("timeout", "memory")
+
+# A new finding, a known one, one that may well be known, or a failure that does not count.
+Outcome = Finding | Signature | Literal["unsettled"] | None
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class _StillFails:
     """The minimiser's predicate. It ends the search at a known bug, or when its budget is spent."""
 
     def __init__(
-        self, checker: Checker, first: Verdict, tries: int, known: Container[Signature], end: float
+        self, checker: Checker, first: Verdict, tries: int, known: Collection[Signature], end: float
     ) -> None:
         self.checker, self.first, self.tries, self.known, self.end = (
             checker,
@@ -53,7 +57,7 @@ class _StillFails:
             known,
             end,
         )
-        self.calls = 0
+        self.calls, self.is_spent = 0, False
         self.recognised: Signature | None = None
         # Each step towards a smaller hang costs a timeout. The result is confirmed in full.
         hurried = first.kind == "timeout" and checker.oracle.eager
@@ -61,7 +65,8 @@ class _StillFails:
 
     def __call__(self, case: Case) -> bool:
         self.calls += 1
-        if self.recognised or self.calls > MOST_TRIES or time.monotonic() > self.end:
+        self.is_spent = self.calls > MOST_TRIES or time.monotonic() > self.end
+        if self.recognised or self.is_spent:
             raise Enough
         for _ in range(self.tries):
             [verdict] = self.checker.check([case], timeout=self.timeout)
@@ -92,7 +97,7 @@ def _first_to_go_wrong(checker: Checker, failure: Failure) -> Failure:
 
 
 def _recognised(
-    checker: Checker, failure: Failure, known: Container[Signature]
+    checker: Checker, failure: Failure, known: Collection[Signature]
 ) -> Signature | None:
     """The known bug that a failure is, where that shows without minimising it."""
     case, verdict = failure.case, failure.verdict
@@ -135,24 +140,22 @@ def triage(
     *,
     earlier: Callable[[], Sequence[Case]] = tuple,
     others: Sequence[Checker] = (),
-    known: Container[Signature] = (),
+    known: Collection[Signature] = (),
     seconds: float = MINIMISE_SECONDS,
-) -> Finding | Signature | None:
-    """A new finding, the signature of a known one, or None for a failure that does not count.
-
-    `earlier` gives the cases that ran just before it, and `others` the oracles to compare with.
-    """
+) -> Outcome:
+    """`earlier` gives the cases that ran just before, and `others` the oracles to compare with."""
     failure = _first_to_go_wrong(checker, failure)
     case, verdict = failure.case, failure.verdict
     if (key := _recognised(checker, failure, known)) is not None:
         return key
     after: tuple[Case, ...] = ()
-    remarks = []
+    remarks, is_minimal = [], True
     again = [run_alone(checker, case)]
     if not _alike(again[0], verdict):
         again += [run_alone(checker, case) for _ in range(REPEATS - 1)]
     repeats = [v for v in again if _alike(v, verdict)]
-    varies = len(repeats) < len(again) or repeats[0].checksum != verdict.checksum
+    is_flaky = len(repeats) < len(again)
+    varies = is_flaky or repeats[0].checksum != verdict.checksum
     if repeats:
         fails = _StillFails(
             checker, verdict, REPEATS if varies else 1, known, time.monotonic() + seconds
@@ -160,14 +163,15 @@ def triage(
         smaller = minimise(case, fails)
         if fails.recognised:
             return fails.recognised
-        checks = _repeated(checker, smaller, verdict)
+        checks, is_minimal = _repeated(checker, smaller, verdict), not fails.is_spent
         if confirmed := [v for v in checks if _alike(v, verdict)]:
             case, verdict = smaller, confirmed[0]
-            varies |= len(confirmed) < len(checks) or len({v.checksum for v in confirmed}) > 1
+            is_flaky |= len(confirmed) < len(checks)
+            varies |= is_flaky or len({v.checksum for v in confirmed}) > 1
         else:
             remarks.append("It is not minimised: the smaller case passed in a fresh worker.")
     elif after := _needed(checker, failure, earlier()):
-        varies = False
+        varies = is_flaky = False
         remarks.append(
             f"It passes alone, and fails after {len(after)} other case(s) in one process."
         )
@@ -179,12 +183,17 @@ def triage(
     key = signature_of(checker, case, verdict, culprit)
     if key in known:
         return key
+    if not is_minimal:
+        if seconds < MINIMISE_SECONDS and any(map(key.may_shrink_to, known)):
+            return "unsettled"
+        remarks.append("Minimising ran out of time or tries; `shapefuzz minimise` goes on with it.")
     remarks += [f"It passes without the optimiser's pass {culprit}."] * bool(culprit)
     elsewhere = {other.oracle.title: run_alone(other, case) for other in others}
     facts = Facts(
         id=key.new_id(),
         oracle=checker.oracle.label,
         kind="nondeterministic" if varies and verdict.kind == "value" else verdict.kind,
+        flaky=is_flaky,
         message=verdict.message,
         node=verdict.node,
         optimiser_pass=culprit,

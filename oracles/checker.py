@@ -12,7 +12,7 @@ from shapefuzz.engine.errors import CaseError, TooCostly
 from shapefuzz.oracles.base import Oracle, Unsupported
 from shapefuzz.oracles.footprint import size_of, sole_use_of_memory
 from shapefuzz.oracles.limits import Limits
-from shapefuzz.oracles.process import Death, Nursery, Worker
+from shapefuzz.oracles.process import Death, Nursery, Unavailable, Worker
 from shapefuzz.oracles.program import Program
 from shapefuzz.oracles.trial import HUGE_BYTES, Trial
 from shapefuzz.oracles.verdict import Verdict
@@ -27,12 +27,14 @@ _MISINFERRED = "AssertionError: inferred shape: "
 def allowance(oracle: Oracle, trials: Sequence[Trial], limits: Limits) -> tuple[float, int]:
     """The seconds and bytes that one program may take."""
     footprint = sum(trial.footprint for trial in trials)
-    memory = limits.memory if footprint >= HUGE_BYTES else SMALL_CASE_MEMORY + 2 * footprint
+    memory = SMALL_CASE_MEMORY + 2 * footprint
+    if trials[0].huge:
+        memory = limits.memory if footprint >= HUGE_BYTES else min(memory, limits.memory)
     tensors = (x for trial in trials for known in trial.values for x in known.values())
     traffic = min(sum(map(size_of, tensors)), 2**35) if trials[0].huge else 0
     seconds = limits.timeout * len(trials) + traffic / SLOWEST_BYTES_PER_SECOND
     seconds += oracle.compile_seconds * len(trials[0].values)
-    return seconds, min(memory, limits.memory)
+    return seconds, memory
 
 
 def _packs(trials: Sequence[Trial], size: int) -> list[list[Trial]]:
@@ -56,13 +58,20 @@ class Lab:
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
         self._nurseries: dict[object, Nursery] = {}
+        self._absent: dict[object, str] = {}  # so that a library is not sought again for each case
         self._checkers: dict[tuple[str, str], Checker] = {}
 
     def checker(self, oracle: Oracle) -> "Checker":
         """Raises Unavailable if the oracle cannot run."""
         key, library = (oracle.python, oracle.label), (oracle.python, oracle.runtime_files)
         if library not in self._nurseries:
-            self._nurseries[library] = Nursery(oracle.python, "\n".join(oracle.runtime))
+            if library in self._absent:
+                raise Unavailable(self._absent[library])
+            try:
+                self._nurseries[library] = Nursery(oracle.python, "\n".join(oracle.runtime))
+            except Unavailable as reason:
+                self._absent[library] = str(reason)
+                raise
         if key not in self._checkers:
             self._checkers[key] = Checker(oracle, self._nurseries[library], self.limits)
         return self._checkers[key]
@@ -116,7 +125,7 @@ class Checker:
             return Verdict(
                 "skipped", "an index or divisor is uncertain under this oracle's rounding"
             )
-        if trial.footprint > self.budget:
+        if trial.huge and trial.footprint > self.budget:
             needed = 1 << max((trial.footprint - 1).bit_length() - 30, 0)
             return Verdict("skipped", f"over the memory budget: needs up to {needed} GiB")
         return trial

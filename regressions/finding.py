@@ -11,8 +11,8 @@ from shapefuzz.engine.case import Case
 from shapefuzz.engine.errors import CaseError, unknown
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.spec import SpecError, oracle_from
-from shapefuzz.oracles.verdict import FINDING_KINDS, Difference
-from shapefuzz.regressions.signature import Signature, signature
+from shapefuzz.oracles.verdict import FINDING_KINDS, Difference, Verdict
+from shapefuzz.regressions.signature import Signature, signature, symptom
 
 Id = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,119}\Z")]
 
@@ -31,6 +31,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     binding: int = 0  # under which it went wrong
     wrong_at: tuple[int, ...] = ()  # the first wrong elements of `node`, in row-major order
     elsewhere: dict[str, str] = {}  # the verdicts of the run's other oracles
+    flaky: bool = False  # it did not fail every time
     remarks: tuple[str, ...] = ()
     environment: dict[str, str] = {}
     known: bool = False
@@ -38,6 +39,15 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     link: str = ""
     releases: str = ""  # of the library, in which the bug was seen
     bisection: tuple[str, ...] = ()  # sentences from `shapefuzz bisect`
+
+    @property
+    def may_vary(self) -> bool:
+        return self.flaky or self.kind == "nondeterministic"
+
+    def is_shown_by(self, verdict: Verdict) -> bool:
+        """Whether the verdict is a failure of this sort. With no message, any wording is."""
+        ours, theirs = symptom(self.kind, self.message), symptom(verdict.kind, verdict.message)
+        return ours.kind == theirs.kind and ours.wording in ("", theirs.wording)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from shapefuzz.oracles.process import Unavailable
 from shapefuzz.oracles.spec import oracle_from, stored_oracle
 from shapefuzz.regressions.finding import Stored, read
 from shapefuzz.regressions.replay import replay
-from shapefuzz.regressions.signature import symptom
 from shapefuzz.regressions.text import printable
 
 _LAB = pytest.StashKey[Lab]()
@@ -37,14 +36,13 @@ class CaseFile(pytest.File):
             raise self.CollectError(str(error)) from None
         named = stored.finding.facts.oracle if stored.finding else "torch"
         spec = self.config.getoption("shapefuzz_oracle") or named
-        yield CaseItem.from_parent(self, name=spec, stored=stored, is_own_oracle=spec == named)
+        yield CaseItem.from_parent(self, name=spec, stored=stored)
 
 
 class CaseItem(pytest.Item):
-    def __init__(self, *, stored: Stored, is_own_oracle: bool, **arguments: Any) -> None:
+    def __init__(self, *, stored: Stored, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.stored = stored
-        self.finding = stored.finding if is_own_oracle else None
 
     def runtest(self) -> None:
         python = self.config.getoption("shapefuzz_python")
@@ -60,16 +58,19 @@ class CaseItem(pytest.Item):
             if python or is_chosen:
                 pytest.fail(printable(f"{self.name} cannot run: {reason}"), pytrace=False)
             pytest.skip(printable(f"{self.name} cannot run: {reason}"))
-        verdict = replay(checker, self.stored.case, self.finding)
+        finding = self.stored.finding
+        if finding and finding.oracle().label != oracle.label:
+            finding = None
+        verdict = replay(checker, self.stored.case, finding)
         if not verdict.judged:
             pytest.skip(printable(verdict.message))
-        facts = self.finding.facts if self.finding else None
+        facts = finding.facts if finding else None
         if facts and facts.known:
             if not verdict.failed:
                 self.warn(
                     pytest.PytestWarning(f"the known bug {facts.id} is fixed here: its case passes")
                 )
-            elif symptom(verdict.kind, verdict.message) == symptom(facts.kind, facts.message):
+            elif facts.is_shown_by(verdict):
                 pytest.xfail(printable(f"known bug: {facts.note or facts.message} {facts.link}"))
         if verdict.failed:
             report = f"{verdict.kind}: {verdict.message}\n\n{as_text(self.stored.case)}"

@@ -19,7 +19,7 @@ def run_alone(checker: Checker, case: Case, after: Sequence[Case] = ()) -> Verdi
 def replay(checker: Checker, case: Case, finding: Finding | None) -> Verdict:
     """A case whose result is known to vary passes only if it does so several times running."""
     verdict = run_alone(checker, case, finding.after if finding else ())
-    for _ in range(FLAKY_TRIES if finding and finding.facts.kind == "nondeterministic" else 0):
+    for _ in range(FLAKY_TRIES if finding and finding.facts.may_vary else 0):
         if verdict.kind == "agree":
             [verdict] = checker.check([case])
     return verdict

@@ -46,6 +46,9 @@ class Signature(NamedTuple):
     ops: tuple[str, ...]
     traits: tuple[str, ...]
 
+    def may_shrink_to(self, other: "Signature") -> bool:
+        return self[:2] == other[:2] and set(other.ops) <= set(self.ops)
+
     def new_id(self) -> str:
         parts = [self.oracle, *self.symptom, *self.ops, *self.traits]
         digest = blake2b("\0".join(parts).encode(errors="replace"), digest_size=4).hexdigest()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from shapefuzz.engine.errors import CaseError
 from shapefuzz.regressions.finding import Finding, Stored, read
 from shapefuzz.regressions.naming import SUFFIX as SUFFIX
 from shapefuzz.regressions.naming import is_case_file
@@ -54,6 +55,11 @@ def save_finding(out: Path, finding: Finding, reproducer: str) -> Path:
     return folder
 
 
-def regressions_in(folder: Path) -> list[Stored]:
+def regressions_in(folder: Path) -> dict[Path, Stored]:
     paths = sorted(folder.rglob("[!.]*.json"))
-    return [read(path) for path in paths if is_case_file(path.absolute())]
+    found = {path: read(path) for path in paths if is_case_file(path.absolute())}
+    holders: dict[str, Path] = {}
+    for path, stored in found.items():
+        if stored.finding and (other := holders.setdefault(stored.finding.facts.id, path)) != path:
+            raise CaseError(f"{path}: its finding has the same id as that of {other}")
+    return found

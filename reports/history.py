@@ -32,7 +32,7 @@ _SCHEMA = (
     REFERENCES findings, outcome TEXT NOT NULL, status TEXT NOT NULL, hits INTEGER NOT NULL,
     PRIMARY KEY (run, finding))""",
     "CREATE INDEX sightings_of_a_finding ON sightings (finding, run)",
-    "CREATE TABLE seeds (token TEXT PRIMARY KEY, document TEXT NOT NULL)",
+    "CREATE TABLE seeds (token TEXT PRIMARY KEY, oracle TEXT NOT NULL, document TEXT NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {SCHEMA_VERSION}",
 )
@@ -87,6 +87,8 @@ class History:
             yield
         except (sqlite3.Error, OSError, ValueError) as error:
             raise StorageError(f"{self.path}: the history cannot be used: {error}") from None
+        except (KeyError, TypeError) as error:
+            raise StorageError(f"{self.path}: a record in it is damaged: {error!r}") from None
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -145,8 +147,8 @@ class History:
                     reproducer=entry.reproducer,
                 )
                 if facts.seed and entry.original:
-                    document = json.dumps(casefile.to_json(entry.original))
-                    self._rows("REPLACE INTO seeds VALUES (:t, :d)", t=facts.seed, d=document)
+                    row = facts.seed, facts.oracle, json.dumps(casefile.to_json(entry.original))
+                    self._db.execute("REPLACE INTO seeds VALUES (?, ?, ?)", row)
             self._sight(number, entries)
 
     def _sight(self, number: int, entries: Sequence[Entry]) -> None:
@@ -238,8 +240,8 @@ class History:
         with self._blamed():
             return _finding(rows[0][0]) if rows else None
 
-    def generated(self, token: str) -> Case | None:
-        """The case that a finding's seed gave, whichever generator version made it."""
-        rows = self._rows("SELECT document FROM seeds WHERE token = :token", token=token)
+    def generated(self, token: str) -> tuple[str, Case] | None:
+        """The oracle on which a seed failed, and its case, whichever generator version made it."""
+        rows = self._rows("SELECT oracle, document FROM seeds WHERE token = :token", token=token)
         with self._blamed():
-            return casefile.from_json(json.loads(rows[0][0])) if rows else None
+            return (rows[0][0], casefile.from_json(json.loads(rows[0][1]))) if rows else None

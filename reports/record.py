@@ -25,7 +25,9 @@ def _counter(rows: list[Any]) -> Counter[Any]:
 def from_json(data: dict[str, Any]) -> Run:
     plain = {name: value for name, value in data.items() if name != "tally"}
     counts: dict[str, Any] = {
-        name: _counter(n) if isinstance(n, list) else n for name, n in data["tally"].items()
+        name: _counter(n) if isinstance(n, list) else n
+        for name, n in data["tally"].items()
+        if name in Tally.__dataclass_fields__
     }
     values = {
         f.name: msgspec.convert(plain[f.name], f.type) for f in fields(Run) if f.name in plain

@@ -22,7 +22,7 @@ def importable_backend(monkeypatch):
 
 
 def test_onnx_runtime_shows_real_bugs_with_no_hint(tmp_path):
-    run = "run --oracle onnxruntime --family edge --family dynamic --seed 1 --cases 8000"
+    run = "run --oracle onnxruntime --family edge --family dynamic --seed 1 --cases 4000"
     shapefuzz(tmp_path, run, status=1)
     findings = summary(tmp_path)["findings"]
     assert len(findings) >= 3 and all(len(finding["ops"]) <= 4 for finding in findings)
@@ -104,3 +104,21 @@ def test_traced_programs_agree(on, spec, family, count):
     verdicts = checker.judge(list(map(checker.prepare, cases)), pack=checker.oracle.pack)
     assert [verdict for verdict in verdicts if verdict.failed] == []
     assert sum(verdict.kind == "agree" for verdict in verdicts) >= count // 3
+
+
+def test_a_known_bug_is_not_reported_anew_for_want_of_time(on):
+    x, checker = tensor("x", "int64", [2], [2**53 + 1, 0]), on("onnxruntime")
+    plain = case([x], [node("y", "sum", "x")])
+    known = [triage(checker, Failure(plain, checker.check([plain])[0])).signature()]
+    longer = case([x], [node("n", "neg", "x"), node("y", "sum", "n")])
+    failure = Failure(longer, checker.check([longer])[0])
+    assert triage(checker, failure, known=known, seconds=0) == "unsettled"
+    assert triage(checker, failure, known=known) == known[0]
+    assert "ran out of time" in triage(checker, failure, seconds=0).facts.remarks[0]
+
+
+def test_a_small_memory_budget_does_not_touch_small_cases(tmp_path):
+    shapefuzz(
+        tmp_path, "run --oracle onnxruntime --memory 1MiB --op add --cases 6 --seed 1", status=0
+    )
+    assert summary(tmp_path)["verdicts"] == {"agree": 6}

@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
-from driving import LONE_CONCAT, shapefuzz, statuses, summary
+from driving import LONE_CONCAT, ROOT, shapefuzz, statuses, summary
 from planted.planting import interpreter
 
 from shapefuzz.engine import casefile
@@ -106,12 +106,53 @@ def test_an_oracle_that_worked_last_night_fails_this_one(tmp_path):
     assert summary(tmp_path)["oracles"]["torch"]["verdicts"] == {"agree": 20}
 
 
-def test_a_plain_regression_that_fails_is_a_finding(tmp_path):
+def test_a_plain_regression_fails_every_night_until_it_passes(tmp_path):
     (tmp_path / "regressions" / "cases").mkdir(parents=True)
     (tmp_path / "regressions" / "cases" / "lone.json").write_text(json.dumps(LONE_CONCAT))
     faulty = interpreter("lone_concat_writes_one_element", tmp_path)
-    shapefuzz(tmp_path, f"{NIGHT} --python", faulty, status=1)
-    assert list(statuses(tmp_path).values()) == ["new"]
+    for _ in range(2):
+        shapefuzz(tmp_path, f"{NIGHT} --python", faulty, status=1)
+        assert list(statuses(tmp_path).values()) == ["regressed"]
+    shapefuzz(tmp_path, NIGHT, status=0)
+    assert list(statuses(tmp_path).values()) == ["fixed"]
+    shapefuzz(tmp_path, NIGHT, status=0)
+    assert statuses(tmp_path) == {}
+
+
+def test_a_seed_remembers_its_oracle(kept):
+    seed = summary(kept)["findings"][0]["seed"]
+    assert shapefuzz(kept, "replay", seed, status=1).stdout.startswith("onnxruntime")
+    assert "promote its finding" in shapefuzz(kept, "promote", seed, status=2).stderr
+
+
+def test_work_in_the_folder_of_a_finding_is_neither_lost_nor_trusted(kept, tmp_path):
+    shutil.copytree(kept / ".shapefuzz", tmp_path / ".shapefuzz")
+    name = summary(kept)["findings"][0]["id"]
+    path = tmp_path / ".shapefuzz" / "findings" / name / "case.json"
+    edited = json.dumps(LONE_CONCAT | {"finding": json.loads(path.read_text())["finding"]})
+    path.write_text(edited)
+    shapefuzz(tmp_path, "nightly --oracle onnxruntime --op neg --cases 5 --seed 1", status=0)
+    assert (statuses(tmp_path)[name], path.read_text()) == ("open", edited)
+
+
+def test_a_link_does_not_end_a_known_bug_wherever_it_is_kept(kept, tmp_path):
+    name = summary(kept)["findings"][0]["id"]
+    promote = ["--out", kept / ".shapefuzz", name]
+    shapefuzz(tmp_path, "promote --known --regressions regressions/cases/ort", *promote, status=0)
+    for options, is_known in ("--link https://example.org/1", True), ("", False):
+        shapefuzz(tmp_path, f"promote {options}", *promote, status=0)
+        [path] = tmp_path.rglob("*.case.json")
+        assert json.loads(path.read_text())["finding"].get("known", False) is is_known
+
+
+def test_a_history_of_schema_1_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.sqlite")) as db:
+        db.executescript((ROOT / "tests" / "data" / "history-1.sql").read_text())
+    shapefuzz(tmp_path, "report --history old.sqlite", status=0)
+    [finding] = summary(tmp_path)["findings"]
+    assert (summary(tmp_path)["cases"], finding["ops"]) == (40, ["sum"])
+    shapefuzz(tmp_path, "nightly --history old.sqlite --oracle onnxruntime --op neg --cases 5")
+    assert finding["id"] in statuses(tmp_path)
 
 
 SETTINGS = """oracles = [{name = "onnxruntime", optimiser = "off"}]  # café
@@ -147,6 +188,8 @@ def test_the_configuration_gives_defaults(tmp_path, name, text):
         ("memory = true", "shapefuzz.toml: memory: expected text or a number"),
         ("oracles = [3]", "shapefuzz.toml: oracles: expected a SPEC"),
         ('oracles = [{name = "torch", devise = "cpu"}]', "did you mean 'device'?"),
+        ("familes = []\n[tool.other]", "unknown key 'familes'"),
+        ('python = "a\\u0000b"', "python: holds a NUL"),
         ("time = ", "shapefuzz.toml: not valid TOML"),
     ],
 )

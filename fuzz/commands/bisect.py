@@ -94,7 +94,7 @@ def _chase(found: Located, oracle: Oracle, limits: Limits) -> Chase:
     if not (finding := _own_finding(found, oracle)):
         return Chase(found.stored.case, oracle, limits)
     facts = finding.facts
-    wanted, may_vary = symptom(facts.kind, facts.message), facts.kind == "nondeterministic"
+    wanted, may_vary = symptom(facts.kind, facts.message), facts.may_vary
     return Chase(finding.case, oracle, limits, wanted, finding.after, may_vary)
 
 

@@ -21,11 +21,13 @@ class Located:
     name: str  # for a file made from it
     seed: str | None = None
     path: Path | None = None
+    seen_on: str | None = None  # for a case seed, the oracle on which the history saw it fail
 
     def oracles(self, specs: Sequence[str], python: str | None) -> list[Oracle]:
         """Those asked for, or else the one on which it was found, or else torch."""
-        if self.stored.finding and not specs:
-            return [stored_oracle(self.stored.finding.facts.oracle, python)]
+        own = self.stored.finding.facts.oracle if self.stored.finding else self.seen_on
+        if own and not specs:
+            return [stored_oracle(own, python)]
         return oracles_from(specs or ["torch"], python)
 
 
@@ -43,7 +45,7 @@ def locate(case: str, out: Path, regressions: Path, history: Path | None = None)
             if finding := past.finding(case):
                 return Located(Stored(finding.case, finding), case, finding.facts.seed)
             if generated := past.generated(case):
-                return Located(Stored(generated), case, case)
+                return Located(Stored(generated[1]), case, case, seen_on=generated[0])
     if TOKEN.fullmatch(case):
         return Located(Stored(case_from_token(case)), case, case)
     raise CaseError(f"{case}: no such case file or case seed, and no such finding in {out}")

@@ -18,6 +18,9 @@ from shapefuzz.regressions.text import printable
 def _annotated(found: Located, target: Path, changes: dict[str, Any]) -> Stored:
     """What to store. A regression that is already there keeps its case and its notes."""
     stored = found.stored
+    if found.seen_on not in (None, "torch"):
+        oracles = f"would be tested on torch, and it failed on {found.seen_on}"
+        raise Stop(f"{found.name} {oracles}; promote its finding")
     if target.exists():
         existing = read(target)
         is_same_finding = existing.finding and stored.finding
@@ -36,11 +39,15 @@ def _annotated(found: Located, target: Path, changes: dict[str, Any]) -> Stored:
 def promote(
     cases: Sequence[Located], folder: Path, *, known: bool, link: str | None, note: str | None
 ) -> None:
-    given = {"known": known, "link": link, "note": note}
+    # Adding a note or a link to a known bug does not say that it is fixed.
+    keeps_status = not known and (link, note) != (None, None)
+    given = {"known": None if keeps_status else known, "link": link, "note": note}
     changes = {key: value for key, value in given.items() if value is not None}
     texts: dict[Path, str] = {}
+    kept = store.regressions_in(folder).items()
+    by_id = {stored.finding.facts.id: path for path, stored in kept if stored.finding}
     for found in cases:
-        target = folder / f"{found.name}{store.SUFFIX}"
+        target = by_id.get(found.name, folder / f"{found.name}{store.SUFFIX}")
         text = _annotated(found, target, changes).text()
         if texts.setdefault(target, text) != text:
             raise Stop(f"{target}: two different cases would both be stored there")

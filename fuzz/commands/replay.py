@@ -19,7 +19,6 @@ from shapefuzz.regressions.environment import differences, environment
 from shapefuzz.regressions.finding import Facts, Finding
 from shapefuzz.regressions.replay import replay as run_again
 from shapefuzz.regressions.repro import reproducer
-from shapefuzz.regressions.signature import symptom
 from shapefuzz.regressions.text import printable
 
 
@@ -37,8 +36,7 @@ def _tried(lab: Lab, oracle: Oracle, found: Located) -> tuple[Checker, Verdict]:
 
 
 def _say_what_differs(facts: Facts, checker: Checker, verdict: Verdict) -> None:
-    is_alike = symptom(verdict.kind, verdict.message) == symptom(facts.kind, facts.message)
-    if is_alike or checker.oracle.label != facts.oracle:
+    if facts.is_shown_by(verdict) or checker.oracle.label != facts.oracle:
         return
     changes = [f"\n  {line}" for line in differences(facts.environment, environment(checker))]
     if changes:
@@ -59,10 +57,10 @@ def replay(found: Located, oracles: Sequence[Oracle], limits: Limits, *, bisect:
             verdicts.append(verdict)
             if facts and verdict.kind != "skipped":
                 _say_what_differs(facts, checker, verdict)
-    failures = {symptom(v.kind, v.message) for v in verdicts if v.failed}
+    failures = [verdict for verdict in verdicts if verdict.failed]
     if not all(verdict.judged for verdict in verdicts):
         return Status.CANNOT_RUN
-    if bisect and failures and facts and symptom(facts.kind, facts.message) not in failures:
+    if bisect and failures and facts and not any(map(facts.is_shown_by, failures)):
         click.echo("It fails in another way than the finding did.")
         return Status.CANNOT_RUN
     return Status.FOUND if failures else Status.CLEAN
