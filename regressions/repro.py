@@ -83,10 +83,13 @@ def _checks(trial: Trial, kind: str | None) -> list[str]:
             lines += [line for i, e in enumerate(inputs) for line in _check(e, f"inputs[{i}]")]
         for i, expected in enumerate(expectations[len(inputs) :]):
             lines += _check(expected, f"results[{i}]")
+    # As in a worker. A read of memory that is new or freed may need this to show.
+    dirty = "ctypes.CDLL(None).mallopt(-6, {})  # M_PERTURB: glibc fills new and freed memory"
     if kind == "nondeterministic":
-        lines.insert(0, "ctypes.CDLL(None).mallopt(-6, byte)  # M_PERTURB: new memory is not zero")
-        loop = "for byte in range(0x90, 0xA4):  # the result varies"
-        return [loop, *(f"    {line}" for line in lines)]
+        body = [dirty.format("byte")] * (not trial.huge) + lines
+        return ["for byte in range(0x90, 0xA4):  # the result varies", *(f"    {x}" for x in body)]
+    if kind == "crash" and not trial.huge:
+        lines.insert(0, dirty.format("0x90"))
     return lines
 
 
