@@ -52,7 +52,8 @@ class Traced(Torch):
     def worded(self, error: str) -> str:
         compiler = re.search(r"\berror: (.*)", error) if "CppCompileError" in error else None
         if compiler:
-            return f"CppCompileError: {compiler[1]}"
+            # g++ chooses its quotation marks by the locale.
+            return "CppCompileError: " + re.sub("[\u2018\u2019]", "'", compiler[1])
         return error.partition("\n\nSet TORCHDYNAMO_VERBOSE")[0].partition("\n\nfrom user code")[0]
 
     def limitation(self, error: str) -> str | None:
