@@ -40,6 +40,7 @@ _ALLOWANCES = (
 _LIMITATIONS = {
     r"Could not find an implementation for (\w+)": "there is no {} kernel for the dtype",
     r"(\w+) data type is not supported with (\w+)": "there is no {1} kernel for the dtype",
+    r"official support for domain ai.onnx is till opset": "this release predates opset 18",
     r"NOT_IMPLEMENTED.*running (\w+) node": "the {} kernel says that it is not implemented",
 }
 _PREAMBLE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Name:'[^']*' Status Message: ")
