@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 from shapefuzz.engine.case import Case, Node
 from shapefuzz.engine.dims import Range
-from shapefuzz.engine.dtypes import FLOAT32
-from shapefuzz.engine.numerics import Allowance, Numerics
+from shapefuzz.engine.numerics import Numerics
 from shapefuzz.engine.ops import documented_ops
 from shapefuzz.engine.tensor import Periodic
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.footprint import size_of
 from shapefuzz.oracles.program import Operand, Program, listed
-from shapefuzz.oracles.torch_eager import CPU_ALLOWANCES, ERF_BY_POLYNOMIAL, Torch
+from shapefuzz.oracles.torch_eager import CPU_ALLOWANCES, Torch
 from shapefuzz.oracles.torch_program import TorchWriter, hand_over, is_baked
 
 
@@ -42,6 +41,7 @@ class TracedWriter(TorchWriter):
 
 class Traced(Torch):
     runtime_files = (*Torch.runtime_files, "for_torch_compilers")
+    numerics = Numerics(overrides=CPU_ALLOWANCES)
     eager = has_meta_tensors = False
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
@@ -68,9 +68,6 @@ class TorchCompile(Traced):
     families = ("edge", "dynamic", "grad", "huge")
     # Whether a packed case draws the same numbers as it does alone is not specified.
     ops = tuple(op for op in documented_ops() if op != "random_bernoulli")
-    numerics = Numerics(
-        overrides=(Allowance(("erf",), (FLOAT32,), 4, 6e-7, ERF_BY_POLYNOMIAL), *CPU_ALLOWANCES)
-    )
     compile_seconds, pack, batch = 120, 40, 200
 
     @property
@@ -122,7 +119,6 @@ _GUARDED = re.compile(
 class TorchExport(Traced):
     name = "torch:export"
     families = ("edge", "dynamic")
-    numerics = Numerics(overrides=CPU_ALLOWANCES)
     compile_seconds, batch = 30, 20
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from shapefuzz.engine.case import Case, Input
-from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16
+from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16, FLOAT32
 from shapefuzz.engine.numerics import HALF, Allowance, Numerics
 from shapefuzz.oracles import footprint
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
@@ -13,10 +13,11 @@ from shapefuzz.oracles.program import Program, listed
 from shapefuzz.oracles.torch_constraints import INDEX_RANGES, why_torch_may_accept
 from shapefuzz.oracles.torch_program import TorchWriter, hand_over, is_baked
 
-ERF_BY_POLYNOMIAL = "takes a float32 polynomial from 1, so its error is absolute"
+_POLYNOMIAL = "takes a float32 polynomial from 1, so its error is absolute"
 _ROUNDED_SUM = "rounds the sum of exponentials, and then its logarithm, to the 16-bit type"
 CPU_ALLOWANCES = (
-    Allowance(("erf",), HALF, 1, 6e-7, ERF_BY_POLYNOMIAL),
+    Allowance(("erf",), HALF, 1, 6e-7, _POLYNOMIAL),
+    Allowance(("erf",), (FLOAT32,), 4, 6e-7, f"inductor, or a build without MKL, {_POLYNOMIAL}"),
     Allowance(("log_softmax",), (FLOAT16,), 2, 2**-11, _ROUNDED_SUM),
     Allowance(("log_softmax",), (BFLOAT16,), 2, 2**-8, _ROUNDED_SUM),
 )
