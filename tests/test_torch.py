@@ -101,6 +101,18 @@ def test_a_planted_wrap_is_found_and_shrinks_to_its_threshold(fault, threshold, 
     assert (len(finding.case.nodes), size) == (1, threshold)
 
 
+def test_a_huge_axis_beside_a_short_one_shrinks_to_its_threshold(tmp_path):
+    index = tensor("i", "int64", [1, 2], [5, 3 * 10**9])
+    lookup = case(
+        [tensor("x", "uint8", [3, 8 * 10**9]), index], [node("y", "gather", "x", "i", axis=1)]
+    )
+    with Lab() as lab:
+        faulty = interpreter("index_wraps_at_2_31", tmp_path)
+        checker = lab.checker(oracle_from("torch", str(faulty)))
+        finding = triage(checker, Failure(lookup, checker.check([lookup])[0]))
+    assert max(prod(x.shape) for x in finding.case.inputs) == 2**31 + 1
+
+
 @pytest.mark.parametrize("spec", ["torch", "onnxruntime"])
 def test_reproducers_of_right_cases_pass(spec, on, tmp_path):
     oracle, paths = oracle_from(spec), []

@@ -20,7 +20,7 @@ def smaller_sizes(size: int, others: int = 1) -> list[int]:
     if size * others > 2**24:
         # The thresholds at which a count, or an offset in bytes, stops fitting in 32 bits.
         limits = [2**bits + more for bits in range(28, 33) for more in (0, 1)]
-        sizes += [-(-limit // others) for limit in limits]
+        sizes += limits + [-(-limit // others) for limit in limits]
     sizes = sorted(sizes) + [size - size // part for part in (4, 16, 256, 65536)] + [size - 1]
     return [n for n in dict.fromkeys(sizes) if 0 < n < size]
 
@@ -78,7 +78,8 @@ def shrink_sizes(case: Case, runs: Runs) -> Iterator[Case]:
         for axis, size in enumerate(x.shape):
             if isinstance(size, int) and size != 1:
                 by_size.setdefault(size, []).append((x.name, axis))
-    for size, places in sorted(by_size.items(), reverse=True):
+    # A huge axis can go on shrinking by small steps, so it waits until the others are done.
+    for size, places in sorted(by_size.items(), key=lambda item: (item[0] > 2**24, -item[0])):
         names = dict.fromkeys(name for name, _ in places)
         one_each = product(*([p for p in places if p[0] == name] for name in names))
         groups = [tuple(places), *islice(one_each, 12), *((place,) for place in places[:16])]
