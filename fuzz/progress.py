@@ -7,13 +7,14 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 
 from shapefuzz.regressions.text import printable
 from shapefuzz.reports.run import FAILING_STATUSES, Entry, Run
+from shapefuzz.reports.wording import tallied
 
 LOG_EVERY_SECONDS = 10
 
 
 def status_line(run: Run) -> str:
     rate = run.tally.cases / max(run.seconds, 0.001)
-    verdicts = ", ".join(f"{n:,} {kind}" for kind, n in run.tally.totals().most_common())
+    verdicts = tallied(run.tally.totals())
     found = f"{len(run.entries)} finding{'s' * (len(run.entries) != 1)}"
     return f"{run.tally.cases:,} cases ({rate:,.0f}/s), {found}" + f": {verdicts}" * bool(verdicts)
 

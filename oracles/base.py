@@ -11,6 +11,7 @@ from shapefuzz.engine.tensor import Tensor
 from shapefuzz.oracles import runtimes
 from shapefuzz.oracles.footprint import is_abstract
 from shapefuzz.oracles.program import Program
+from shapefuzz.oracles.refusals import reason_for
 
 Values = Mapping[str, Tensor]
 
@@ -27,6 +28,9 @@ class Oracle:
     ops: ClassVar[tuple[str, ...]] = tuple(documented_ops())
     dtypes: ClassVar[tuple[DType, ...]] = ALL
     families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "grad", "invalid")
+    refusals: ClassVar[
+        Mapping[str, str]
+    ] = {}  # the patterns of its limits' errors, and the reasons
     numerics: ClassVar[Numerics] = DEFAULT
     eager: ClassVar[bool] = False  # runs node by node, so every node can be checked for free
     has_meta_tensors: ClassVar[bool] = False  # which have a shape and no data
@@ -99,7 +103,7 @@ class Oracle:
 
     def limitation(self, error: str) -> str | None:
         """The reason, if the error is the library's own word that it does not support the case."""
-        return None
+        return reason_for(error, self.refusals)
 
     def is_out_of_memory(self, error: str) -> bool:
         return error.startswith("MemoryError")

@@ -17,7 +17,6 @@ from shapefuzz.oracles.dynet_ops import EXPRESSIONS
 from shapefuzz.oracles.footprint import size_of
 from shapefuzz.oracles.numpy_arrays import input_array
 from shapefuzz.oracles.program import Operand, Program, listed
-from shapefuzz.oracles.refusals import reason_for
 
 _REFUSALS = {
     r"module '_dynet' has no attribute '(\w+)'": "this release has no {}",
@@ -68,6 +67,7 @@ class Dynet(Oracle):
     dtypes = (FLOAT32,)
     families = ("edge", "grad")
     numerics = Numerics(overrides=_ALLOWANCES)
+    refusals = _REFUSALS
     eager = True
     evaluation: ClassVar[str] = "evaluate"  # the runtime's function that builds and runs a graph
 
@@ -134,9 +134,6 @@ class Dynet(Oracle):
 
     def footprint(self, case: Case, values: Values) -> int:
         return 16 * sum(map(size_of, values.values()))
-
-    def limitation(self, error: str) -> str | None:
-        return reason_for(error, _REFUSALS)
 
 
 class DynetAutobatch(Dynet):

@@ -15,7 +15,6 @@ from shapefuzz.oracles.footprint import size_of
 from shapefuzz.oracles.mxnet_ops import EXPRESSIONS
 from shapefuzz.oracles.numpy_arrays import input_array
 from shapefuzz.oracles.program import Operand, Program, core_steps, listed
-from shapefuzz.oracles.refusals import reason_for
 
 _REFUSALS = {
     r"module 'mxnet.ndarray' has no attribute '(\w+)'": "this release has no {}",
@@ -46,6 +45,7 @@ class Mxnet(Oracle):
     dtypes = tuple(dtype for dtype in ALL if dtype not in (INT16, BFLOAT16))
     families = ("edge", "huge", "grad")
     numerics = Numerics(orders_nan=False)
+    refusals = _REFUSALS
     eager = True
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
@@ -96,9 +96,6 @@ class Mxnet(Oracle):
     def worded(self, error: str) -> str:
         """Without the time of day and the stack trace."""
         return re.sub(r"\[\d\d:\d\d:\d\d\] ", "", error).partition("Stack trace")[0].strip()
-
-    def limitation(self, error: str) -> str | None:
-        return reason_for(error, _REFUSALS)
 
     def is_out_of_memory(self, error: str) -> bool:
         signs = "bad_alloc", "Failed to allocate"

@@ -1,6 +1,6 @@
 """What the oracles have in common that compile an ONNX model once and run it under each binding."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from shapefuzz.engine.case import Case
@@ -24,7 +24,6 @@ class OnnxConsumer(Oracle):
     ops = tuple(op for op in documented_ops() if op != "random_bernoulli")
     dtypes = tuple(dtype for dtype in ALL if dtype is not BFLOAT16)  # NumPy cannot feed it
     families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge")
-    refusals: ClassVar[Mapping[str, str]] = {}
 
     def session(self, writer: OnnxWriter) -> str:
         """The call that makes a session of `model()`."""

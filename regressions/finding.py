@@ -65,11 +65,13 @@ class Finding:
             self.oracle(), self.case, facts.kind, facts.message, facts.node, facts.optimiser_pass
         )
 
+    def amended(self, **facts: Any) -> "Finding":
+        return replace(self, facts=msgspec.structs.replace(self.facts, **facts))
+
     def succeeding(self, old: "Finding") -> "Finding":
         """This finding under the id and notes of an older one of the same bug."""
         keys = ("id", "known", "note", "link", "releases", "bisection")
-        kept = {key: getattr(old.facts, key) for key in keys}
-        return replace(self, facts=msgspec.structs.replace(self.facts, **kept))
+        return self.amended(**{key: getattr(old.facts, key) for key in keys})
 
     def to_json(self) -> dict[str, Any]:
         facts = msgspec.to_builtins(self.facts)

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from msgspec import structs
-
 from shapefuzz.regressions import store
 from shapefuzz.regressions.finding import read
 
@@ -22,7 +20,5 @@ def keep(path: Path, sentences: Sequence[str]) -> None:
         raise store.StorageError(f"{path}: no longer holds a finding")
     topics = set(map(_topic, sentences))
     others = [old for old in stored.finding.facts.bisection if _topic(old) not in topics]
-    facts = structs.replace(stored.finding.facts, bisection=(*others, *sentences))
-    store.write(
-        path.resolve(), replace(stored, finding=replace(stored.finding, facts=facts)).text()
-    )
+    finding = stored.finding.amended(bisection=(*others, *sentences))
+    store.write(path.resolve(), replace(stored, finding=finding).text())

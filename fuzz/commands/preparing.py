@@ -75,8 +75,7 @@ def as_bisected(entry: Entry, out: Path) -> Entry:
     with suppress(CaseError):
         kept = read(store.finding_folder(out, entry.finding.facts.id) / "case.json").finding
         if kept and kept.facts.bisection:
-            facts = msgspec.structs.replace(entry.finding.facts, bisection=kept.facts.bisection)
-            return replace(entry, finding=replace(entry.finding, facts=facts))
+            return replace(entry, finding=entry.finding.amended(bisection=kept.facts.bisection))
     return entry
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from msgspec import structs
 
 from shapefuzz.fuzz.commands.locate import Located
 from shapefuzz.fuzz.commands.status import Stop
@@ -28,8 +27,7 @@ def _annotated(found: Located, target: Path, changes: dict[str, Any]) -> Stored:
             raise Stop(f"{target}: already holds another case; rename the one to be promoted")
         stored = existing
     if stored.finding:
-        facts = structs.replace(stored.finding.facts, **changes)
-        return replace(stored, finding=replace(stored.finding, facts=facts))
+        return replace(stored, finding=stored.finding.amended(**changes))
     if changes.get("known"):
         raise Stop(f"{found.name}: only a finding can be known; `shapefuzz minimise` makes one")
     notes = [changes[key] for key in ("note", "link") if key in changes]
