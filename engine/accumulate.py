@@ -5,10 +5,10 @@ import operator
 from collections.abc import Iterable, Sequence
 from math import fsum, inf, nan
 
-from shapefuzz.engine.arithmetic import corners, narrow_integer, true_product
-from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16, UINT8, DType
+from shapefuzz.engine.arithmetic import corners, true_product
+from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16, FLOAT64, UINT8, DType
 from shapefuzz.engine.enclosure import ANY_FLOAT, Bounds, Value, bounds, enclose, hull
-from shapefuzz.engine.numerics import Rounding
+from shapefuzz.engine.numerics import Rounding, narrow_integer
 
 
 def _ends(terms: Sequence[Value]) -> tuple[Sequence[Value], Sequence[Value], bool]:
@@ -24,6 +24,8 @@ def _has_nan(terms: Sequence[Value]) -> bool:
 
 def _integer_sum(dtype: DType, terms: Sequence[Value]) -> Value:
     los, his, _ = _ends(terms)
+    if los is his and sum(map(abs, los)) <= dtype.max:
+        return sum(los)
     # Some order adds all the terms of one sign first.
     least, most = sum(x for x in los if x < 0), sum(x for x in his if x > 0)
     if dtype is not UINT8 and (least < dtype.min or most > dtype.max):
@@ -37,18 +39,20 @@ def _float_sum(dtype: DType, terms: Sequence[Value], extra: int, may_be_exact: b
     Adding n floats in any order errs by at most (n - 1) u Σ|x|, for every n (Rump, "Error
     estimation of floating-point summation and dot product", 2012).
     """
-    if _has_nan(terms):
-        return bounds(nan)
     los, his, may_be_nan = _ends(terms)
-    sizes = map(abs, los) if los is his else map(max, map(operator.neg, los), his)
-    magnitude = sum(sizes)
+    magnitude = sum(
+        map(abs, los) if los is his else [-x if -x > y else y for x, y in zip(los, his)]
+    )
+    if magnitude != magnitude or (may_be_nan and _has_nan(terms)):
+        return bounds(nan)
     if magnitude == 0:
         return 0.0, 0.0, may_be_nan
     underflow = dtype.tiny if dtype is FLOAT16 else dtype.min_normal
     if may_be_exact and los is his and magnitude < dtype.max:
         # Whole multiples of one step, too few to fill the significand, add without rounding.
-        step = max(dtype.ulp(magnitude), underflow)
-        if not any(x % step for x in los):
+        step = dtype.ulp(magnitude)
+        step = step if step > underflow else underflow
+        if not any(map(step.__rmod__, los)):
             return bounds(fsum(los))
     count = len(terms) - terms.count(0)
     # In float64 the bound must cover this function's own rounding as well.
@@ -91,8 +95,16 @@ def mean(r: Rounding, terms: Sequence[Value], count: int) -> Value:
     return r.exact(lo / count - slack, hi / count + slack, may_be_nan)
 
 
-def _or_zero_if_subnormal(x: Value) -> Value:
-    return hull([x, 0.0]) if type(x) is float and abs(x) < BFLOAT16.min_normal else x
+def _or_zero_if_subnormal(values: Sequence[Value]) -> list[Value]:
+    least = BFLOAT16.min_normal
+    return [hull([x, 0.0]) if type(x) is float and abs(x) < least else x for x in values]
+
+
+def _products(dtype: DType, xs: Sequence[Value], ys: Sequence[Value]) -> list[Value]:
+    """Their enclosures before any rounding to the dtype."""
+    if dtype is not FLOAT64 and tuple not in map(type, xs) and tuple not in map(type, ys):
+        return list(map(operator.mul, xs, ys))
+    return [enclose(*true_product(dtype, x, y)) for x, y in zip(xs, ys)]
 
 
 def dot(r: Rounding, xs: Sequence[Value], ys: Sequence[Value]) -> Value:
@@ -100,15 +112,11 @@ def dot(r: Rounding, xs: Sequence[Value], ys: Sequence[Value]) -> Value:
     if None in xs or None in ys:
         return None
     if not dtype.is_float:
-        return _integer_sum(dtype, [enclose(*corners(operator.mul, *xy)) for xy in zip(xs, ys)])
+        return _integer_sum(dtype, _products(dtype, xs, ys))
     if dtype is BFLOAT16:
         # The bfloat16 dot-product instructions read subnormal operands as zero.
-        xs, ys = list(map(_or_zero_if_subnormal, xs)), list(map(_or_zero_if_subnormal, ys))
-    if dtype.size == 8 or tuple in map(type, xs) or tuple in map(type, ys):
-        terms = [enclose(*true_product(dtype, x, y)) for x, y in zip(xs, ys)]
-    else:
-        terms = list(map(operator.mul, xs, ys))
-    return r.exact(*_float_sum(dtype, terms, 1, True))
+        xs, ys = _or_zero_if_subnormal(xs), _or_zero_if_subnormal(ys)
+    return r.exact(*_float_sum(dtype, _products(dtype, xs, ys), 1, True))
 
 
 def _odd_part(x: float) -> int:

@@ -1,7 +1,7 @@
 """A case: an immutable graph whose inputs are recipes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from shapefuzz.engine.dims import Range, Shape, Type
@@ -111,11 +111,12 @@ class Case:
     gradients: Gradients | None = None
     invalid: str | None = None  # the constraint that the last node breaks
     shapes_only: bool = False
+    # Where `infer` keeps its answer. A copy that `replace` makes starts without one.
+    inferred: dict[str, Type] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def dims(self) -> dict[str, Range]:
-        shapes = (x.shape for x in self.inputs)
-        return {str(d.name): d for shape in shapes for d in shape if isinstance(d, Range)}
+        return _dims_of(self.inputs)
 
     @property
     def results(self) -> tuple[str, ...]:
@@ -137,18 +138,31 @@ class Case:
         if wanted := self.gradients:
             roots += [wanted.of, *wanted.wrt, wanted.cotangent or wanted.of]
         live = self.ancestors(roots)
-        case = replace(
-            self,
-            inputs=tuple(x for x in self.inputs if x.name in live),
-            nodes=tuple(node for node in self.nodes if node.name in live),
-        )
-        dims = case.dims
-        bindings = dict.fromkeys(tuple((name, b[name]) for name in dims) for b in self.bindings)
-        return replace(case, bindings=tuple(map(dict, bindings)))
+        inputs = tuple([x for x in self.inputs if x.name in live])
+        nodes = tuple([node for node in self.nodes if node.name in live])
+        dims = _dims_of(inputs)
+        distinct = dict.fromkeys([tuple([(name, b[name]) for name in dims]) for b in self.bindings])
+        return self._with(inputs, nodes, self.outputs, tuple(map(dict, distinct)))
 
     def exposed(self) -> "Case":
         """With every node as an output, in order."""
         if self.invalid:
             return self
         names = dict.fromkeys([node.name for node in self.nodes] + list(self.outputs))
-        return replace(self, outputs=tuple(names))
+        case = self._with(self.inputs, self.nodes, tuple(names), self.bindings)
+        case.inferred.update(self.inferred)
+        return case
+
+    def _with(
+        self,
+        inputs: tuple[Input, ...],
+        nodes: tuple[Node, ...],
+        outputs: tuple[str, ...],
+        bindings: tuple[Binding, ...],
+    ) -> "Case":
+        rest = self.gradients, self.invalid, self.shapes_only
+        return Case(inputs, nodes, outputs, bindings, *rest)
+
+
+def _dims_of(inputs: Sequence[Input]) -> dict[str, Range]:
+    return {str(d.name): d for x in inputs for d in x.shape if isinstance(d, Range)}

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ class DType:
     min_normal: float = 0.0
     tiny: float = 0.0  # the least subnormal
     is_float: bool = False
+    coarseness: float = 1.0  # its spacing over that of float64, among its normal numbers
 
     def __repr__(self) -> str:
         return self.name
@@ -29,13 +31,16 @@ class DType:
 
     def ulp(self, x: float) -> float:
         """The spacing of this type's floats at `x`, as if the exponent had no upper limit."""
-        spacing = math.ulp(x) * (1 << 53 - self.precision)
+        spacing = math.ulp(x) * self.coarseness
         return spacing if spacing > self.tiny else self.tiny
 
     def nearest(self, x: float) -> float:
         """Rounds to nearest, with ties to even."""
         if self.size == 8 or x - x != 0 or x == 0:
             return x
+        if self.min_normal <= abs(x) <= self.max:
+            scaled = x * (self.coarseness + 1)  # Veltkamp's splitting
+            return scaled - (scaled - x)
         step = self.ulp(x)
         x = round(x / step) * step
         return x if -self.max <= x <= self.max else math.copysign(math.inf, x)
@@ -62,6 +67,14 @@ class DType:
     def store(self, value: float) -> Any:
         """The element that a tensor of this type has for a value that it holds."""
         return self.nearest(float(value)) if self.is_float else int(value)
+
+    def store_all(self, values: Sequence[float]) -> tuple[Any, ...]:
+        if not self.is_float:
+            return tuple(map(int, values))
+        # C rounds as `nearest` does, but for the sign of a zero that comes of underflow.
+        if self.size > 2 and all(stored := tuple(array(self.code, values))):
+            return stored
+        return tuple(map(self.nearest, map(float, values)))
 
     def shortest(self, value: float) -> float:
         """The number with the fewest digits that is stored as `value`."""
@@ -91,7 +104,8 @@ def _signed(size: int, code: str) -> DType:
 def _float(name: str, size: int, code: str, precision: int, max_exponent: int) -> DType:
     epsilon = 2.0 ** (1 - precision)
     greatest, normal = math.ldexp(2 - epsilon, max_exponent), 2.0 ** (1 - max_exponent)
-    return DType(name, size, code, -greatest, greatest, precision, normal, normal * epsilon, True)
+    grid = precision, normal, normal * epsilon, True, 2.0 ** (53 - precision)
+    return DType(name, size, code, -greatest, greatest, *grid)
 
 
 # Bool is read as a byte, so that a library's 2 is not mistaken for True.

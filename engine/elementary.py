@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from math import inf, nan, pi
 
-from shapefuzz.engine.arithmetic import corners, narrow_integer
+from shapefuzz.engine.arithmetic import corners
 from shapefuzz.engine.dtypes import UINT8
 from shapefuzz.engine.enclosure import ANY_FLOAT, Value, bounds, hull
-from shapefuzz.engine.numerics import Rounding
+from shapefuzz.engine.numerics import Rounding, narrow_integer
 
 Unary = Callable[[Rounding, Value], Value]
 
@@ -24,6 +24,9 @@ def _increasing(f: Callable[[float], float], *, zero: float, start: float = -inf
     def evaluate(r: Rounding, x: Value) -> Value:
         if x == zero and not r.absolute:
             return 0.0
+        if type(x) is not tuple and x >= start:
+            y = f(x)
+            return r.approximate(y, y)
         lo, hi, may_be_nan = bounds(x)
         if lo > hi or hi < start:
             return nan
@@ -59,6 +62,9 @@ def _wave(f: Callable[[float], float], slope: Callable[[float], float]) -> Unary
     def evaluate(r: Rounding, x: Value) -> Value:
         if x == 0 and f(0) == 0 and not r.absolute:
             return 0.0
+        if type(x) is not tuple and x - x == 0:
+            y = f(x)
+            return r.approximate(y, y)
         lo, hi, may_be_nan = bounds(x)
         if lo > hi or x in (inf, -inf):
             return nan

@@ -7,8 +7,9 @@ It takes one of three forms, so that the common exact case stays a plain number:
 - None, when the result is undefined and anything passes.
 """
 
-from collections.abc import Iterable
-from math import inf, nan
+from collections.abc import Iterable, Sequence
+from math import inf, isnan, nan
+from types import NoneType
 from typing import Any, TypeAlias
 
 from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
@@ -43,25 +44,33 @@ def hull(values: Iterable[Value]) -> Value:
     return enclose(min(los), max(his), any(nans))
 
 
+def are_numbers(values: Sequence[Value]) -> bool:
+    """Whether defined values are all exactly known, and none is NaN."""
+    return tuple not in map(type, values) and not any(map(isnan, values))
+
+
 def holds(value: Value, actual: float) -> bool:
-    if value is None:
-        return True
-    lo, hi, may_be_nan = bounds(value)
-    return bool(lo <= actual <= hi) or (may_be_nan and actual != actual)
+    if type(value) is tuple:
+        return bool(value[0] <= actual <= value[1] or (value[2] and actual != actual))
+    return bool(value == actual or value is None or (value != value and actual != actual))
 
 
 def is_exact(value: Value) -> bool:
     return value is not None and type(value) is not tuple
 
 
-def is_undecided(value: Value, dtype: DType) -> bool:
-    """Whether the enclosure is too wide to catch an ordinary fault."""
-    if type(value) is not tuple:
-        return value is None
-    lo, hi, may_be_nan = value
-    if may_be_nan or not dtype.is_float or hi - lo == inf:
-        return True
-    return bool(hi - lo > _DECIDED_WITHIN[dtype] * max(-lo, hi))
+def count_undecided(values: Sequence[Value], dtype: DType) -> int:
+    """How many of the enclosures are too wide to catch an ordinary fault."""
+    kinds = set(map(type, values))
+    count = values.count(None) if NoneType in kinds else 0
+    if tuple in kinds:
+        within = _DECIDED_WITHIN.get(dtype, 0)
+        for value in values:
+            if type(value) is tuple:
+                lo, hi, may_be_nan = value
+                if may_be_nan or not inf > hi - lo <= within * (hi if hi > -lo else -lo):
+                    count += 1
+    return count
 
 
 def describe(value: Value, dtype: DType) -> str:

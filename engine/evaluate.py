@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from math import prod
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from shapefuzz.engine.case import Binding, Case, Input, Node, Sizes, gradient_name
 from shapefuzz.engine.dims import check_extent
+from shapefuzz.engine.dtypes import DType
 from shapefuzz.engine.errors import CaseError, TooCostly
 from shapefuzz.engine.gradient import backward, check_cotangent
 from shapefuzz.engine.infer import blaming, valid_nodes
@@ -31,6 +32,7 @@ class Evaluator:
         self, numerics: Numerics = DEFAULT, *, on_demand: bool = False, budget: int = MAX_WORK
     ) -> None:
         self.numerics, self.on_demand, self.budget = numerics, on_demand, budget
+        self.applied: set[tuple[str, DType]] = set()  # core ops, with their results' dtypes
         self._planned: list[Whole] = []
         self._unchecked: list[tuple[Node, Sequence[Tensor], int]] = []  # and how much was planned
         self._depths: dict[Elements, int] = {}
@@ -39,8 +41,10 @@ class Evaluator:
     def _keep(self, elements: Elements, operands: Sequence[Tensor] = ()) -> Elements:
         if type(elements) is Whole or type(elements) is Draws:
             return elements
-        if not self.on_demand and _is_small(elements):
-            return self._plan(elements, self._depth(elements, operands) if self._depths else 0)
+        if not self.on_demand and (work := _work_if_small(elements)) is not None:
+            return self._plan(
+                elements, work, self._depth(elements, operands) if self._depths else 0
+            )
         self._depths[elements] = self._depth(elements, operands)
         return elements
 
@@ -50,8 +54,8 @@ class Evaluator:
             return self._depths.get(elements, 0)
         return 1 + max((self._depths.get(x.elements, 0) for x in operands), default=0)
 
-    def _plan(self, elements: Elements, depth: int) -> Whole:
-        self._will_read(elements.work(), depth)
+    def _plan(self, elements: Elements, work: int, depth: int) -> Whole:
+        self._will_read(work, depth)
         self._planned.append(whole := Whole(elements))
         return whole
 
@@ -62,9 +66,10 @@ class Evaluator:
 
     def _listed(self, x: Tensor) -> Tensor:
         """`x` known whole if it may hold indices or divisors, since all of those are checked."""
-        if x.dtype.is_float or type(x.elements) is Periodic or x.whole or not _is_small(x.elements):
+        work = _work_if_small(x.elements)
+        if x.dtype.is_float or type(x.elements) is Periodic or x.whole or work is None:
             return x
-        return Tensor(x.dtype, x.shape, self._plan(x.elements, self._depth(x.elements)))
+        return Tensor(x.dtype, x.shape, self._plan(x.elements, work, self._depth(x.elements)))
 
     def spend(self, work: int) -> None:
         self.budget -= work
@@ -108,6 +113,7 @@ class Evaluator:
                 operands = [self._listed(x) for x in operands]
             self.spend(op.fixed_work(*operands))
             self._unchecked.append((node, operands, len(self._planned)))
+        self.applied.add((node.op, dtype))
         result = Result(shape, rounding_for(self.numerics, node.op, dtype, nearest))
         elements = op.evaluate(result, *operands, **node.attrs)
         return Tensor(dtype, shape, self._keep(elements, operands))
@@ -129,6 +135,14 @@ class Evaluator:
                     raise
             for whole in self._planned[start:]:
                 self._makers[whole] = node, operands
+
+    def differentiate(self, case: Case, values: dict[str, Tensor]) -> None:
+        """Adds the case's gradients to `values`."""
+        assert case.gradients is not None
+        graph = backward(case, values)
+        added = values | {x.name: self.input(x, {}) for x in graph.inputs}
+        self.run(graph.nodes, added)
+        values |= {gradient_name(x): added[y] for x, y in zip(case.gradients.wrt, graph.outputs)}
 
     def settle(self) -> None:
         """Does the planned work, in order, with each constraint on values checked before use."""
@@ -152,8 +166,9 @@ class Evaluator:
                     raise
 
 
-def _is_small(elements: Elements) -> bool:
-    return elements.count <= LARGEST_WHOLE and elements.work() <= MAX_WORK // 8
+def _work_if_small(elements: Elements) -> int | None:
+    is_small = elements.count <= LARGEST_WHOLE and (work := elements.work()) <= MAX_WORK // 8
+    return work if is_small else None
 
 
 def _certainly_rounded(case: Case, numerics: Numerics) -> set[str]:
@@ -164,6 +179,23 @@ def _certainly_rounded(case: Case, numerics: Numerics) -> set[str]:
     used = {name for node in case.nodes for name in node.args}
     lone = (node for node in case.nodes if node.name not in used and fed.issuperset(node.args))
     return {node.name for node in lone if node.op in ("add", "sub", "mul", "cast")}
+
+
+class Evaluation(NamedTuple):
+    """The values that a case was found to have, op by op, under each of its bindings."""
+
+    runs: list[dict[str, Tensor]]
+    numerics: Numerics
+    applied: set[tuple[str, DType]]
+
+    def holds_under(self, numerics: Numerics, case: Case) -> bool:
+        """Whether `evaluate` would give the same values, so that it need not be called."""
+        own = self.numerics
+        return (
+            numerics.flags == own.flags
+            and (own.rounds_every_op or not _certainly_rounded(case, numerics))
+            and all(numerics.allowance(*use) is own.allowance(*use) for use in self.applied)
+        )
 
 
 def evaluate(
@@ -183,10 +215,7 @@ def evaluate(
         check_cotangent(case.gradients, values)
         values |= {gradient_name(name): values[name] for name in case.gradients.wrt}
     elif case.gradients:
-        graph = backward(case, values)
-        added = values | {x.name: evaluator.input(x, {}) for x in graph.inputs}
-        evaluator.run(graph.nodes, added)
-        values |= {gradient_name(x): added[y] for x, y in zip(case.gradients.wrt, graph.outputs)}
+        evaluator.differentiate(case, values)
     if not (case.shapes_only or case.invalid or on_demand):
         for name in case.results:
             evaluator.will_probe(values[name])

@@ -1,10 +1,10 @@
 """How much rounding error a library is allowed. Allowances are data, each with its reason."""
 
 from dataclasses import dataclass
-from functools import cache
-from math import inf
+from functools import cache, cached_property
+from math import ceil, floor, nan, ulp
 
-from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FLOATS, DType
+from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FLOATS, UINT8, DType
 from shapefuzz.engine.enclosure import Value, enclose
 
 
@@ -28,23 +28,47 @@ DEFAULT_ALLOWANCES = (
 )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Numerics:
     rounds_every_op: bool = False  # true of eager libraries: nothing is fused or kept wider
     orders_nan: bool = True  # false where max, argmax, sort and clamp of NaN are unspecified
     averages_nothing: bool = True  # false where the mean of no elements is unspecified
     overrides: tuple[Allowance, ...] = ()
 
+    def __hash__(self) -> int:
+        return len(self.overrides)  # it keys caches that are read for every node
+
+    @property
+    def flags(self) -> tuple[bool, bool, bool]:
+        return self.rounds_every_op, self.orders_nan, self.averages_nothing
+
+    @cached_property
+    def _allowances(self) -> dict[tuple[str, DType], Allowance]:
+        entries = reversed(self.overrides + DEFAULT_ALLOWANCES)
+        return {(op, dtype): a for a in entries for op in a.ops for dtype in a.dtypes}
+
     def allowance(self, op: str, dtype: DType) -> Allowance | None:
-        entries = self.overrides + DEFAULT_ALLOWANCES
-        return next((a for a in entries if op in a.ops and dtype in a.dtypes), None)
+        return self._allowances.get((op, dtype))
 
 
 DEFAULT = Numerics()
 
 
+def narrow_integer(dtype: DType, lo: int, hi: int) -> Value:
+    """Unsigned arithmetic wraps; signed overflow is undefined."""
+    if dtype.min <= lo and hi <= dtype.max:
+        return enclose(lo, hi)
+    if dtype is UINT8:
+        return lo % 256 if lo == hi else (0, 255, False)
+    return None
+
+
 class Rounding:
-    """Turns the real-valued bounds of one op's result into an enclosure on its dtype's grid."""
+    """Turns the real-valued bounds of one op's result into an enclosure on its dtype's grid.
+
+    Every element passes through here, so normal numbers are rounded in line, and only the others
+    by the dtype's own methods.
+    """
 
     def __init__(self, numerics: Numerics, op: str, dtype: DType, nearest: bool) -> None:
         self.numerics, self.dtype = numerics, dtype
@@ -52,21 +76,49 @@ class Rounding:
         allowance = numerics.allowance(op, dtype)
         self.ulp = allowance.ulp if allowance else 0.0
         self.absolute = allowance.absolute if allowance else 0.0
+        self._is_double = dtype is FLOAT64
+        self._least, self._most, self._coarseness = dtype.min_normal, dtype.max, dtype.coarseness
+        self._splitter = 0.0 if self._is_double else dtype.coarseness + 1
+        # In float64, Python's own libm may err by 4 ULP as well.
+        self._ulps = float(self.ulp + 4 * self._is_double)
+
+    def point(self, x: Value) -> Value:
+        """The enclosure of one exactly known number, or of NaN."""
+        if not self.dtype.is_float:
+            return x if self.dtype.min <= x <= self._most else narrow_integer(self.dtype, x, x)
+        if not self._least <= abs(x) <= self._most:
+            return self.exact(x, x) if x == x else nan
+        scaled = x * self._splitter
+        near = scaled - (scaled - x)
+        if self.nearest or near == x:
+            return near
+        step = ulp(x) * self._coarseness
+        return (near, near + step, False) if near < x else (near - step, near, False)
 
     def exact(self, lo: float, hi: float, may_be_nan: bool = False) -> Value:
-        dtype = self.dtype
-        if self.nearest:
-            return enclose(dtype.nearest(lo), dtype.nearest(hi), may_be_nan)
-        return enclose(dtype.down(lo), dtype.up(hi), may_be_nan)
+        if self._is_double:
+            pass
+        elif not (self._least <= abs(lo) <= self._most >= abs(hi) >= self._least):
+            dtype = self.dtype
+            down, up = (dtype.nearest, dtype.nearest) if self.nearest else (dtype.down, dtype.up)
+            lo, hi = down(lo), up(hi)
+        elif self.nearest:
+            scaled_lo, scaled_hi = lo * self._splitter, hi * self._splitter
+            lo, hi = scaled_lo - (scaled_lo - lo), scaled_hi - (scaled_hi - hi)
+        else:
+            step_lo, step_hi = ulp(lo) * self._coarseness, ulp(hi) * self._coarseness
+            lo, hi = floor(lo / step_lo) * step_lo, ceil(hi / step_hi) * step_hi
+        return (lo, hi, may_be_nan) if lo < hi else enclose(lo, hi, may_be_nan)
 
     def approximate(self, lo: float, hi: float, may_be_nan: bool = False) -> Value:
-        """Widens by the allowance, and in float64 by 4 ULP more for Python's own libm."""
-        dtype = self.dtype
-        ulps = self.ulp + 4 if dtype.size == 8 else self.ulp
-        if -inf < lo < inf:
-            lo -= ulps * dtype.ulp(lo) + self.absolute
-        if -inf < hi < inf:
-            hi += ulps * dtype.ulp(hi) + self.absolute
+        """Widens by the allowance first."""
+        coarseness, tiny = self._coarseness, self.dtype.tiny
+        if lo - lo == 0:
+            step = ulp(lo) * coarseness
+            lo -= self._ulps * (step if step > tiny else tiny) + self.absolute
+        if hi - hi == 0:
+            step = ulp(hi) * coarseness
+            hi += self._ulps * (step if step > tiny else tiny) + self.absolute
         return self.exact(lo, hi, may_be_nan)
 
 

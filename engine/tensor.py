@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from math import prod
 from typing import Any, NamedTuple
 
@@ -102,18 +102,18 @@ class Periodic(OnDemand):
     """A repeating cycle of values, with markers written over it."""
 
     def __init__(
-        self, count: int, cycle: Sequence[Value], markers: Iterable[tuple[int, Value]] = ()
+        self, count: int, cycle: Sequence[Value], markers: Sequence[tuple[int, Value]] = ()
     ) -> None:
         self.count, self.cycle = count, cycle
-        self.markers = {index: value for index, value in markers if index < count}
+        self.markers = {i: value for i, value in markers if i < count} if markers else {}
 
     def at(self, index: int) -> Value:
         return self.markers.get(index, self.cycle[index % len(self.cycle)])
 
     def all(self) -> list[Value]:
-        if not self.count:
-            return []
-        values = (list(self.cycle) * -(-self.count // len(self.cycle)))[: self.count]
+        values = list(self.cycle)
+        if len(values) != self.count:
+            values = (values * -(-self.count // len(values)))[: self.count]
         for index, value in self.markers.items():
             values[index] = value
         return values
@@ -144,12 +144,22 @@ class Strided(OnDemand):
     def all(self) -> list[Value]:
         if not self.count:
             return []
-        places = [self.offset]
-        for size, stride in zip(self.shape, self.strides):
-            if size != 1:
-                places = [place + stride * i for place in places for i in range(size)]
-        base = self.base.all() if isinstance(self.base, Whole) else self.base
-        return [base[place] for place in places]
+        axes = [axis for axis in zip(self.shape, self.strides) if axis[0] != 1]
+        length, step = axes.pop() if axes else (1, 1)
+        while axes and axes[-1][1] == length * step:  # outer axes that go on where a row ends
+            length *= axes.pop()[0]
+        starts = [self.offset]
+        for size, stride in axes:
+            starts = [start + stride * i for start in starts for i in range(size)]
+        if type(self.base) is not Whole:
+            return [self.base[start + step * i] for start in starts for i in range(length)]
+        base, values, span = self.base.all(), [], step * length
+        for start in starts:
+            end = start + span
+            values += (
+                base[start : end if end >= 0 else None : step] if step else [base[start]] * length
+            )
+        return values
 
     def first_showing(self, source: int) -> int | None:
         """The first index at which this view shows `base[source]`, if it shows it at all."""
@@ -177,7 +187,10 @@ class Strided(OnDemand):
         return self.base.variety()
 
     def permuted(self, axes: Sequence[int]) -> "Strided":
-        shape, strides = (tuple([row[a] for a in axes]) for row in (self.shape, self.strides))
+        shape, strides = (
+            tuple([self.shape[a] for a in axes]),
+            tuple([self.strides[a] for a in axes]),
+        )
         return Strided(self.base, shape, strides, self.offset)
 
 
@@ -186,7 +199,9 @@ class Mapped(OnDemand):
 
     def __init__(self, function: Callable[..., Value], *sources: Elements) -> None:
         self.function, self.sources = function, sources
-        self.count, self.cost = sources[0].count, 1 + sum(source.cost for source in sources)
+        self.count = sources[0].count
+        for source in sources:
+            self.cost += source.cost
 
     def at(self, index: int) -> Value:
         operands = [source[index] for source in self.sources]
@@ -194,8 +209,9 @@ class Mapped(OnDemand):
 
     def all(self) -> list[Value]:
         columns, function = [source.all() for source in self.sources], self.function
-        if any(None in column for column in columns):
-            return [None if None in row else function(*row) for row in zip(*columns)]
+        for column in columns:
+            if None in column:
+                return [None if None in row else function(*row) for row in zip(*columns)]
         return list(map(function, *columns))
 
     def landmarks(self) -> list[int]:
@@ -203,7 +219,10 @@ class Mapped(OnDemand):
 
 
 class Computed(OnDemand):
-    """Element `i` is `function(i, *sources)`, which reads about `reads` elements."""
+    """Element `i` is `function(i, *sources)`, which reads about `reads` elements.
+
+    `at_once` is a quicker way to all of them, from the sources' elements in lists.
+    """
 
     def __init__(
         self,
@@ -212,10 +231,11 @@ class Computed(OnDemand):
         *sources: Elements,
         reads: int = 1,
         seams: Callable[[], list[int]] = list,
+        at_once: Callable[..., list[Value]] | None = None,
     ) -> None:
         self.count, self.function, self.sources, self.reads = count, function, sources, reads
-        self.cost = 1 + reads * max((source.cost for source in sources), default=0)
-        self.seams = seams
+        self.cost = 1 + reads * max([0, *[source.cost for source in sources]])
+        self.seams, self.at_once = seams, at_once
 
     def at(self, index: int) -> Value:
         return self.function(index, *self.sources)
@@ -223,7 +243,9 @@ class Computed(OnDemand):
     def all(self) -> list[Value]:
         needed, function = self.count * self.reads, self.function
         sources = [s.all() if s.count <= needed or type(s) is Whole else s for s in self.sources]
-        return [function(i, *sources) for i in range(self.count)]
+        if self.at_once and self.count and set(map(type, sources)) == {list}:
+            return self.at_once(*sources)
+        return list(map(function, range(self.count), *map(repeat, sources)))
 
     def landmarks(self) -> list[int]:
         return self.seams()

@@ -77,6 +77,12 @@ _RUN_OPTIONS = (
     click.option(
         "--max-ops", type=click.IntRange(1, MOST_OPS), metavar="N", help="Per case. By default 5."
     ),
+    click.option(
+        "--min-ops",
+        type=click.IntRange(1, MOST_OPS),
+        metavar="N",
+        help="Per small case. By default 1.",
+    ),
     limit_options,
     place_options,
     history_option,

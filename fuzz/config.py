@@ -14,7 +14,7 @@ FILES = ("shapefuzz.toml", "pyproject.toml")
 _PYPROJECT_TABLES = ("project", "build-system")
 _LISTS = {"oracles": "specs", "families": "families", "ops": "ops", "dtypes": "dtypes"}
 _LISTS["exclude-ops"] = "excluded_ops"
-_SINGLES = "python cases jobs max-ops timeout memory out regressions history scheduler"
+_SINGLES = "python cases jobs max-ops min-ops timeout memory out regressions history scheduler"
 _OPTIONS = _LISTS | {key: key.replace("-", "_") for key in _SINGLES.split()} | {"time": "seconds"}
 
 

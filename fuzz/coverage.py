@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import compress, repeat
 
-from shapefuzz.engine.case import Case, Input, Node
+from shapefuzz.engine.case import Case, Input, Node, Sizes
 from shapefuzz.engine.dims import Range, Type, is_wildcard
 from shapefuzz.engine.infer import infer, valid_nodes
 from shapefuzz.engine.ops import DEFINITIONS
@@ -45,7 +47,7 @@ CONDITIONS = {
 }
 
 
-def _of_input(x: Input) -> Iterator[str]:
+def _of_input(x: Input) -> list[str]:
     layout, values, dtype = x.layout, x.fill.values, x.dtype
     distinct = set(values)
     facts = {
@@ -60,57 +62,63 @@ def _of_input(x: Input) -> Iterator[str]:
         "nan": dtype.is_float and any(map(math.isnan, values)),
         "infinity": math.inf in distinct or -math.inf in distinct,
     }
-    return (name for name, holds in facts.items() if holds)
+    return list(compress(facts, facts.values()))
 
 
-def _of_node(node: Node, values: Mapping[str, Tensor]) -> Iterator[str]:
-    result, operands = values[node.name], [values[name] for name in node.args]
-    shapes, op = [x.shape for x in operands], DEFINITIONS[node.op]
-    counts = [x.elements.count for x in (result, *operands)]
-    axes = node.attrs.get("axis") or node.attrs.get("axes") or node.attrs.get("perm") or ()
-    broadcasts = (isinstance(op, Binary) or node.op == "where") and len(set(shapes)) > 1
-    first = operands[0] if operands else None
+@lru_cache(4096)
+def _of_shapes(op: str, result: Sizes, *operands: Sizes) -> list[str]:
+    counts = list(map(math.prod, (result, *operands)))
+    ranks = set(map(len, operands))
+    broadcasts = (isinstance(DEFINITIONS[op], Binary) or op == "where") and len(set(operands)) > 1
     facts = {
-        "single_input_concat": node.op == "concat" and len(operands) == 1,
+        "any": True,
+        "single_input_concat": op == "concat" and len(operands) == 1,
         "many_inputs": len(operands) >= 5,
-        "repeated": len(set(node.args)) < len(operands),
         "empty": 0 in counts,
-        "rank_0": () in shapes,
-        "high_rank": any(len(shape) >= 5 for shape in shapes),
+        "rank_0": 0 in ranks,
+        "high_rank": ranks and max(ranks) >= 5,
         "broadcast": broadcasts,
-        "broadcast_0": broadcasts and 0 in result.shape and any(counts),
-        "negative_axis": (axes if isinstance(axes, int) else min(axes, default=0)) < 0,
-        "vector_tail": any(n > 6 and n % 8 in (1, 7) for shape in shapes for n in shape),
-        "nothing_to_do": first
-        and first[:2] == result[:2]
-        and first.whole
-        and result.whole
-        and first.elements.all() == result.elements.all(),
-        "vector_matmul": node.op == "matmul" and 1 in map(len, shapes),
+        "broadcast_0": broadcasts and 0 in result and any(counts),
+        "vector_tail": [n for shape in operands for n in shape if n > 6 and n % 8 in (1, 7)],
+        "vector_matmul": op == "matmul" and 1 in ranks,
         "over_2_31": max(counts) > 2**31,
         "over_2_32": max(counts) > 2**32,
-        "writes_over_2_32": counts[0] > 2**32 and node.op not in (*VIEWS, *RESHAPES),
+        "writes_over_2_32": counts[0] > 2**32 and op not in (*VIEWS, *RESHAPES),
     }
-    return (name for name, holds in facts.items() if holds)
+    return list(compress(facts, facts.values()))
 
 
-def _of_type(type: Type) -> list[str]:
-    return ["wildcard" if is_wildcard(d) else "range" for d in type.shape if isinstance(d, Range)]
+def _of_node(node: Node, runs: Sequence[Mapping[str, Tensor]]) -> Iterator[str]:
+    attrs = node.attrs
+    if len(set(node.args)) < len(node.args):
+        yield "repeated"
+    axes = attrs.get("axis") or attrs.get("axes") or attrs.get("perm")
+    if axes and (axes if isinstance(axes, int) else min(axes)) < 0:
+        yield "negative_axis"
+    for values in runs:
+        y = values[node.name]
+        yield from _of_shapes(node.op, y.shape, *[values[name].shape for name in node.args])
+        x = values[node.args[0]] if node.args else None
+        if x and x[:2] == y[:2] and x.whole and y.whole and x.elements.all() == y.elements.all():
+            yield "nothing_to_do"
+
+
+def _of_type(of: Type) -> list[str]:
+    return ["wildcard" if is_wildcard(d) else "range" for d in of.shape if isinstance(d, Range)]
 
 
 def conditions(case: Case, runs: Sequence[Mapping[str, Tensor]]) -> set[tuple[str, str]]:
     """Pairs of an op and a condition that it met. Every op meets the condition "any"."""
-    of_operand = {x.name: list(_of_input(x)) for x in case.inputs}
-    dynamic = case.bindings[0] or any(node.op == "broadcast_with_dims" for node in case.nodes)
-    types = infer(case) if dynamic else {}
+    if is_abstract(case, runs[0]):  # nothing was computed, so it says nothing of other conditions
+        return {(node.op, name) for node in case.nodes for name in ("any", "shape_only")}
+    of_operand = {x.name: _of_input(x) for x in case.inputs}
+    varying = {name: _of_type(t) for name, t in infer(case).items() if Range in map(type, t.shape)}
     differentiated = case.ancestors([case.gradients.of]) if case.gradients else ()
     met = {(case.nodes[-1].op, "invalid")} if case.invalid else set()
     for node in valid_nodes(case):
-        found = ["any", *(name for values in runs for name in _of_node(node, values))]
-        found += [name for arg in node.args for name in of_operand.get(arg, ["computed"])]
-        found += [name for x in (node.name, *node.args) if types for name in _of_type(types[x])]
+        found = [*_of_node(node, runs), *varying.get(node.name, ())]
+        for arg in node.args:
+            found += of_operand.get(arg, ["computed"]) + varying.get(arg, [])
         found += ["gradient"] * (node.name in differentiated)
-        met.update((node.op, name) for name in found)
-    if is_abstract(case, runs[0]):  # nothing was computed, so it says nothing of other conditions
-        return {(node.op, name) for node in case.nodes for name in ("any", "shape_only")}
+        met.update(zip(repeat(node.op), found))
     return met

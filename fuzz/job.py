@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from shapefuzz.engine.case import Case
 from shapefuzz.fuzz.coverage import conditions
+from shapefuzz.fuzz.generator.builder import Built
+from shapefuzz.fuzz.generator.tokens import Token
 from shapefuzz.fuzz.plan import Plan
 from shapefuzz.fuzz.triage import Failure, Outcome, signature_of, triage
 from shapefuzz.oracles.base import Oracle
@@ -101,45 +103,42 @@ class Job:
                 states[oracle.title] = str(reason)
         return Ready(states)
 
-    def _cases(self, indices: range) -> dict[int, Case]:
-        cases = {}
-        for index in indices:
-            token = self.plan.token(index)
-            self.doing = f"generating {token}"
-            if case := token.case():
-                cases[index] = case
-        return cases
+    def _built(self, token: Token) -> Built | None:
+        self.doing = f"generating {token}"
+        return token.built()
 
-    def _prepare(self, checker: Checker, index: int, case: Case | None) -> Trial | Verdict:
-        token = self.plan.token(index)
+    def _prepare(self, checker: Checker, token: Token, built: Built | None) -> Trial | Verdict:
         self.doing = f"evaluating {token}"
-        if case is None:
+        if built is None:
             return Verdict(
                 "skipped", "the generator found no case within the chosen ops and dtypes"
             )
         if token.family not in checker.oracle.families:
             return Verdict("unsupported", f"the {token.family} family")
-        return checker.prepare(case)
+        return checker.prepare(*built)
 
     def run(self, indices: range) -> Batch:
-        batch, cases = Batch(), self._cases(indices)
+        batch, tokens = Batch(), list(map(self.plan.token, indices))
+        cases = list(map(self._built, tokens))
         judged: dict[int, Trial] = {}
         for title, checker in self.checkers.items():
-            prepared = [self._prepare(checker, index, cases.get(index)) for index in indices]
+            prepared = [self._prepare(checker, *pair) for pair in zip(tokens, cases)]
             self.doing = f"running cases {indices.start} to {indices.stop - 1} on {title}"
             verdicts = checker.judge(prepared, pack=checker.oracle.pack)
-            for index, trial, verdict in zip(indices, prepared, verdicts):
+            for index, token, built, trial, verdict in zip(
+                indices, tokens, cases, prepared, verdicts
+            ):
                 batch.tally.count(title, verdict)
                 if isinstance(trial, Trial) and verdict.judged:
                     judged[index] = trial
                     batch.tally.allow(title, trial.allowances())
-                if verdict.failed:
-                    failure = Failure(cases[index], verdict, str(self.plan.token(index)))
-                    key = signature_of(checker, cases[index], verdict)
+                if built and verdict.failed:
+                    failure = Failure(built.case, verdict, str(token))
+                    key = signature_of(checker, built.case, verdict)
                     batch.hits.append(Hit(index, title, failure, key, indices))
         batch.hits.sort(key=lambda hit: hit.index_in_run)
         batch.tally.cases = len(indices)
-        batch.tally.families.update(self.plan.token(index).family for index in indices)
+        batch.tally.families.update(token.family for token in tokens)
         for trial in judged.values():
             batch.tally.cover(conditions(trial.case, trial.values), len(trial.case.nodes))
         return batch
@@ -169,8 +168,8 @@ class Job:
         hit, checker = request.hit, self.checkers[request.hit.oracle]
 
         def earlier() -> list[Case]:
-            before = self._cases(range(hit.batch.start, hit.index_in_run))
-            return [case for i, case in before.items() if self.plan.token(i).family != "huge"]
+            before = map(self.plan.token, range(hit.batch.start, hit.index_in_run))
+            return [case for token in before if token.family != "huge" and (case := token.case())]
 
         self.doing = f"minimising {hit.failure.seed or 'a stored case'} on {hit.oracle}"
         others = [other for other in self.checkers.values() if other is not checker]

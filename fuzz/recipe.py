@@ -8,7 +8,7 @@ from shapefuzz.engine.errors import unknown
 from shapefuzz.engine.ops import documented_ops, op_named
 from shapefuzz.fuzz.commands.status import Stop
 from shapefuzz.fuzz.generator.families import FAMILIES
-from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.fuzz.generator.profile import Profile, guiding
 from shapefuzz.fuzz.generator.tokens import GENERATOR_VERSION, Token
 from shapefuzz.fuzz.plan import Plan
 from shapefuzz.oracles.base import Oracle
@@ -27,6 +27,7 @@ class Recipe:
     cases: int | None = None
     seconds: float | None = None
     max_ops: int = Profile.max_ops
+    min_ops: int = Profile.min_ops
     focus: tuple[str, ...] = ()
     generator: int = GENERATOR_VERSION
 
@@ -52,7 +53,12 @@ def _profile(options: Recipe, oracles: Sequence[Oracle]) -> Profile:
     dtypes = [dtype for dtype in ALL if dtype in chosen and any(dtype in o.dtypes for o in oracles)]
     if not ops or not dtypes:
         raise Stop(f"no {'dtype' if ops else 'op'} is left that is both chosen and supported")
-    return Profile(tuple(ops), tuple(dtypes), options.max_ops)
+    if options.min_ops > options.max_ops:
+        raise Stop(
+            f"--min-ops {options.min_ops} is more than --max-ops, which is {options.max_ops}"
+        )
+    numerics = guiding([oracle.numerics for oracle in oracles])
+    return Profile(tuple(ops), tuple(dtypes), options.max_ops, options.min_ops, numerics)
 
 
 def _families(asked: Sequence[str], oracles: Sequence[Oracle], profile: Profile) -> tuple[str, ...]:

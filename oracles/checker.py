@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from shapefuzz.engine.case import Case
 from shapefuzz.engine.errors import CaseError, TooCostly
+from shapefuzz.engine.evaluate import Evaluation
 from shapefuzz.oracles.base import Oracle, Unsupported
 from shapefuzz.oracles.footprint import size_of, sole_use_of_memory
 from shapefuzz.oracles.limits import Limits
@@ -114,9 +115,9 @@ class Checker:
         finally:
             other.refresh()
 
-    def prepare(self, case: Case) -> Trial | Verdict:
+    def prepare(self, case: Case, earlier: Evaluation | None = None) -> Trial | Verdict:
         try:
-            trial = Trial(self.oracle, case)
+            trial = Trial(self.oracle, case, earlier)
         except Unsupported as reason:
             return Verdict("unsupported", str(reason))
         except TooCostly:
@@ -162,6 +163,8 @@ class Checker:
             worker.submit((self.limits.memory, requests))
             while waiting and worker.alive:
                 group, program = waiting.popleft()
+                if len(waiting) > 16:
+                    worker.let_answers_gather()
                 answer = worker.answer(*allowance(self.oracle, group, limits))
                 again += self._settle(group, program, answer, verdicts)
             if worker.alive and worker.resident() - worker.resident_at_start > MOST_LEAKED:

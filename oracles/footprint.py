@@ -23,8 +23,10 @@ def size_of(tensor: Tensor) -> int:
 
 def is_abstract(case: Case, types: Mapping[str, Any]) -> bool:
     """Whether the case checks only shapes, of tensors too large for any machine to hold."""
+    if not case.shapes_only:
+        return False
     sizes = ([dim for dim in x.shape if isinstance(dim, int)] for x in types.values())
-    return case.shapes_only and any(prod(shape) >= ABSTRACT_COUNT for shape in sizes)
+    return any(prod(shape) >= ABSTRACT_COUNT for shape in sizes)
 
 
 def with_views(case: Case, values: Mapping[str, Tensor]) -> int:

@@ -15,7 +15,7 @@ def dense_array(program: Program, dtype: DType, values: Sequence[Any], shape: Si
         return f'np.empty({shape}, "{dtype}")'
     if program.standalone:
         return f'np.array({nested([literal(dtype, v) for v in values], shape)}, "{dtype}")'
-    return f'np.frombuffer(bytearray({program.attach(dtype, values)}), "{dtype}").reshape({shape})'
+    return f"array_from({program.attach(dtype, values, shape)})"
 
 
 def input_array(program: Program, x: Input, binding: Binding) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import shutil
 import signal
 import socket
@@ -115,6 +116,8 @@ class Worker:
         with theirs:
             self.pid = nursery.fork(theirs.fileno(), self._log.fileno())
         self._channel = Connection(ours.detach())
+        self._poller = select.poll()  # Connection.poll sets one up for every call
+        self._poller.register(self._channel, select.POLLIN)
         self.alive = True
         worker.send(self._channel, start)
         answer = self.answer(START_SECONDS, None)
@@ -135,10 +138,15 @@ class Worker:
         with suppress(OSError):  # a dead worker is noticed while its answer is awaited
             worker.send(self._channel, batch)
 
+    def let_answers_gather(self) -> None:
+        """Waking for each of many quick answers costs both processes more than a short sleep."""
+        if not self._poller.poll(0):
+            time.sleep(0.004)
+
     def answer(self, seconds: float, memory: int | None) -> Any:
         """The next answer, or a Death. `memory` limits the growth since the worker started."""
         deadline = time.monotonic() + seconds
-        while not self._channel.poll(WATCH_SECONDS):
+        while not self._poller.poll(WATCH_SECONDS * 1000):
             if memory is not None and self.resident() - self.resident_at_start > memory:
                 return self._abort("memory", f"used more than {memory / 2**30:.3g} GiB of memory")
             if time.monotonic() > deadline:

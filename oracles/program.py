@@ -7,7 +7,7 @@ then for each under its second, and so on. Nothing that a user wrote reaches it 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from shapefuzz.engine.case import Case, Node
+from shapefuzz.engine.case import Case, Node, Sizes
 from shapefuzz.engine.dims import Shape
 from shapefuzz.engine.dtypes import BOOL, FLOAT32, DType
 from shapefuzz.engine.infer import infer
@@ -22,7 +22,7 @@ LONGEST_SPELLED = 64  # elements of a cycled input; a longer one is built from i
 class Program:
     def __init__(self, *, standalone: bool) -> None:
         self.standalone = standalone  # data is written out as literals, not sent as bytes
-        self.data: list[bytes] = []
+        self.data: list[tuple[bytes, str, Sizes]] = []
         self._lines: list[str] = []
         self._nodes: dict[int, str] = {}
 
@@ -31,9 +31,11 @@ class Program:
         if node is not None:
             self._nodes[len(self._lines)] = node
 
-    def attach(self, dtype: DType, values: Sequence[Any]) -> str:
-        """An expression for the bytes of `values`. Compiling as many literals would cost more."""
-        self.data.append(dtype.pack(values))
+    def attach(self, dtype: DType, values: Sequence[Any], shape: Sizes) -> str:
+        """An expression for a tensor's bytes, dtype and shape. Compiling a program costs more
+        than running it, and more with every literal.
+        """
+        self.data.append((dtype.pack(values), dtype.name, shape))
         return f"DATA[{len(self.data) - 1}]"
 
     def node_at(self, line: int | None) -> str | None:

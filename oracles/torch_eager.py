@@ -60,8 +60,11 @@ class Torch(Oracle):
         program.add("def run():")
         for binding in case.bindings:
             writer.make_inputs(binding)
-            program.add(f"    [{listed(writer.returned)}] = program({writer.arguments})")
-            hand_over([writer])
+            if case.gradients:
+                program.add(f"    [{listed(writer.returned)}] = program({writer.arguments})")
+                hand_over([writer])
+            else:
+                program.add(f"    yield [{writer.arguments}], program({writer.arguments})")
 
     def fed(self, case: Case) -> list[Input]:
         return [x for x in case.inputs if not is_baked(x)]

@@ -80,7 +80,7 @@ class TorchWriter:
             if as_literal:
                 items = nested([literal(dtype, value) for value in values], sizes)
                 return f"torch.tensor({items}, dtype=torch.{dtype}{on_device})"
-            made = f"from_bytes({self.program.attach(dtype, values)}, torch.{dtype}, {sizes})"
+            made = f"tensor_from({self.program.attach(dtype, values, sizes)})"
             return f"{made}.to({self.device!r})" if on_device else made
 
         if self.device == "meta":

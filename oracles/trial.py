@@ -8,8 +8,8 @@ from zlib import crc32
 
 from shapefuzz.engine.case import Case, Sizes
 from shapefuzz.engine.dims import contains
-from shapefuzz.engine.enclosure import Value, describe, holds, is_undecided
-from shapefuzz.engine.evaluate import evaluate
+from shapefuzz.engine.enclosure import Value, count_undecided, describe, holds
+from shapefuzz.engine.evaluate import Evaluation, evaluate
 from shapefuzz.engine.infer import infer, valid_nodes
 from shapefuzz.engine.numerics import Allowance
 from shapefuzz.engine.ops.minibatch import Draws
@@ -56,10 +56,13 @@ def _footprint(oracle: Oracle, case: Case, values: Values) -> int:
 class Trial:
     """Raises Unsupported if the oracle cannot take the case, and CaseError if the engine cannot."""
 
-    def __init__(self, oracle: Oracle, case: Case) -> None:
+    def __init__(self, oracle: Oracle, case: Case, earlier: Evaluation | None = None) -> None:
         self.case = case = case.exposed() if oracle.eager else case
         self._numerics = oracle.numerics
-        self.values = [evaluate(case, binding, oracle.numerics) for binding in case.bindings]
+        if earlier and earlier.holds_under(oracle.numerics, case):
+            self.values = earlier.runs
+        else:
+            self.values = [evaluate(case, binding, oracle.numerics) for binding in case.bindings]
         if missing := oracle.lacks(case, self.values[0]):
             raise Unsupported(missing)
         oracle.admit(case, self.values)
@@ -109,8 +112,7 @@ class Trial:
                         values = values[:1]  # draws are judged together, and so count once
                     checked += len(values)
                     probed |= bool(expected.probes)
-                    if None in values or tuple in map(type, values):
-                        undecided += sum([is_undecided(value, dtype) for value in values])
+                    undecided += count_undecided(values, dtype)
         return Verdict("agree", checked=checked, undecided=undecided, probed=probed)
 
 

@@ -24,7 +24,7 @@ import traceback
 import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from random import SystemRandom
+from random import Random
 from typing import Any
 
 PROGRAM = "<program>"
@@ -83,7 +83,7 @@ def work(channel: Any, runtime: Any) -> None:
         send(channel, explain(error))
         return
     send(channel, facts)
-    random = SystemRandom()
+    random = Random()  # seeded here, so that no two workers are alike
     while True:
         runtime["COPY_LIMIT"], programs = receive(channel)
         for text, data, wanted, heavy in programs:

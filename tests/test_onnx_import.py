@@ -11,7 +11,7 @@ import pytest
 
 from shapefuzz.engine import casefile
 from shapefuzz.engine.dtypes import FLOATS
-from shapefuzz.engine.enclosure import holds, is_undecided
+from shapefuzz.engine.enclosure import count_undecided, holds
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.evaluate import evaluate
 from shapefuzz.engine.numerics import Allowance, Numerics
@@ -87,7 +87,7 @@ def assert_means_the_same(case, model):
             assert (actual.dtype.name, actual.shape) == (expected.dtype.name, expected.shape)
             pairs = zip(enclosures, actual.ravel().tolist())
             assert [pair for pair in pairs if not holds(*pair)] == []
-            undecided = sum(is_undecided(value, expected.dtype) for value in enclosures)
+            undecided = count_undecided(enclosures, expected.dtype)
             assert undecided <= len(enclosures) // 2
 
 

@@ -89,11 +89,13 @@ class Op:
         """Distinct axes counted from 0. None stands for all of them."""
         if axes is None:
             return list(range(rank))
-        counted = [self.axis(axis, rank, number) for axis in axes]
-        self.require(len(set(counted)) == len(counted), number)
+        counted = [axis % rank for axis in axes if -rank <= axis < rank]
+        self.require(len(set(counted)) == len(axes), number)
         return counted
 
     def complete(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
+        if not self.attributes:
+            return {}
         return {name: attrs.get(name, spec.default) for name, spec in self.attributes.items()}
 
     def result_type(self, args: Sequence[Any], attrs: Mapping[str, Any]) -> Type:
@@ -103,8 +105,9 @@ class Op:
         shared = args[self.data]
         if shared:
             dtype = shared[0].dtype
-            if any(x.dtype is not dtype for x in shared):
-                raise CaseError(f"the operands of {self.name} must share one dtype; add a cast")
+            for x in shared:
+                if x.dtype is not dtype:
+                    raise CaseError(f"the operands of {self.name} must share one dtype; add a cast")
             if dtype not in self.dtypes:
                 raise CaseError(f"{self.name} takes {', '.join(map(str, self.dtypes))}")
         return self.infer(*args, **attrs)

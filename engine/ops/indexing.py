@@ -1,7 +1,6 @@
 """Indexing: one operand says which elements of another to take."""
 
 from collections import defaultdict
-from functools import cache
 from math import prod
 from typing import Any
 
@@ -147,16 +146,18 @@ class IndexAdd(AlongIndex):
         size, added = x.shape[axis], index.shape[0]
         inner = prod(x.shape[axis % len(x.shape) + 1 :])
 
-        @cache
+        by_target: dict[int, list[int]] = defaultdict(list)
+
         def rows_by_target() -> dict[int, list[int]]:
-            rows = defaultdict(list)
-            for row, target in enumerate(index.elements.all()):
-                rows[target].append(row)
-            return rows
+            for row, target in () if by_target else enumerate(index.elements.all()):
+                by_target[target].append(row)
+            return by_target
 
         def element(i: int, base: Elements, additions: Elements) -> Value:
             outer, rest = divmod(i, size * inner)
-            rows = rows_by_target().get(rest // inner, ())
+            rows = rows_by_target().get(rest // inner)
+            if not rows:
+                return base[i]
             terms = [additions[(outer * added + row) * inner + rest % inner] for row in rows]
             return accumulate.total(result.rounding, [base[i], *terms])
 

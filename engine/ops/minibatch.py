@@ -177,8 +177,8 @@ class Draws(Periodic):
         return range(least, beyond)
 
     def objection(self, drawn: Sequence[float]) -> str | None:
-        stray = next((x for x in drawn if x not in (0, self.scale)), None)
-        if stray is not None:
+        if not {0, self.scale}.issuperset(drawn):
+            stray = next(x for x in drawn if x not in (0, self.scale))
             return f"holds {stray!r}, which is neither 0 nor {self.scale!r}"
         hits, plausible = drawn.count(self.scale), self.plausible_hits(len(drawn))
         if hits in plausible:

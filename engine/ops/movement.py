@@ -62,13 +62,15 @@ class Concat(Movement):
         self.require(all(len(x.shape) == rank for x in xs), 2)
         axis = self.axis(axis, rank, 1)
         shape: list[Dim] = []
-        for a, column in enumerate(zip(*(x.shape for x in xs))):
+        for a, column in enumerate(zip(*[x.shape for x in xs])):
             if a == axis:
                 shape.append(dims.total(column))
-                continue
-            concrete = [dim for dim in column if not is_wildcard(dim)] or [column[0]]
-            self.require(len(set(map(limits, concrete))) == 1, 3)
-            shape.append(concrete[0])
+            elif column.count(column[0]) == len(column):
+                shape.append(column[0])
+            else:
+                concrete = [dim for dim in column if not is_wildcard(dim)] or [column[0]]
+                self.require(len(set(map(limits, concrete))) == 1, 3)
+                shape.append(concrete[0])
         return Type(xs[0].dtype, tuple(shape))
 
     def evaluate(self, result: Result, *xs: Tensor, axis: int) -> Elements:
@@ -85,7 +87,15 @@ class Concat(Movement):
         def seams() -> list[int]:
             return [row + start for start in starts[1:] for row in (0, result.size - starts[-1])]
 
-        return Computed(result.size, element, *(x.elements for x in xs), seams=seams)
+        def rows(*sources: list[Value]) -> list[Value]:
+            values = []
+            for row in range(result.size // starts[-1]):
+                for source, width in zip(sources, widths):
+                    values += source[row * width : (row + 1) * width]
+            return values
+
+        operands = [x.elements for x in xs]
+        return Computed(result.size, element, *operands, seams=seams, at_once=rows)
 
 
 @define
@@ -348,7 +358,14 @@ class Pad(Movement):
             inside = all(0 <= i < size for i, size in zip(position, x.shape))
             return source[ravel(position, x.shape)] if inside else padding
 
-        return Computed(result.size, element, x.elements)
+        def rows(source: list[Value]) -> list[Value]:
+            places = [0]  # in the source, or -1 for padding
+            for size, before, length in zip(x.shape, pads, result.shape):
+                along = range(-before, length - before)
+                places = [p * size + i if p >= 0 <= i < size else -1 for p in places for i in along]
+            return list(map([*source, padding].__getitem__, places))
+
+        return Computed(result.size, element, x.elements, at_once=rows)
 
 
 @define

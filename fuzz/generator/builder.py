@@ -1,17 +1,20 @@
 """A graph under construction, evaluated under all its bindings as it grows."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import operator
+from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
 from shapefuzz.engine.case import DENSE, Case, Fill, Input, Layout, Node, Sizes
 from shapefuzz.engine.dims import SIZE_MAX, Dim, Range, Type, is_wildcard
 from shapefuzz.engine.dtypes import DType
-from shapefuzz.engine.enclosure import Value, is_undecided
+from shapefuzz.engine.enclosure import Value, count_undecided
 from shapefuzz.engine.errors import CaseError
-from shapefuzz.engine.evaluate import Evaluator
+from shapefuzz.engine.evaluate import Evaluation, Evaluator
+from shapefuzz.engine.infer import note_types, valid_nodes
 from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.ops.base import ShapedAtRunTime
 from shapefuzz.engine.tensor import Tensor
 from shapefuzz.fuzz.generator.choices import Choices
 from shapefuzz.fuzz.generator.profile import Profile
@@ -40,16 +43,24 @@ def most(extent: Extent) -> int:
 class Var:
     """An input or a node, with what it holds under each binding."""
 
+    __slots__ = ("count", "dtype", "name", "rank", "shape", "tensors", "type")
+
     def __init__(self, name: str, type: Type, tensors: list[Tensor]) -> None:
         self.name, self.type, self.tensors = name, type, tensors
         self.dtype, self.rank = type.dtype, len(type.shape)
-        self.shape: Extents = tuple(
-            [
-                dim if isinstance(dim, int) else Varying(dim, tuple(t.shape[a] for t in tensors))
-                for a, dim in enumerate(type.shape)
-            ]
-        )
-        self.count = max([tensor.elements.count for tensor in tensors])
+        self.shape: Extents = tensors[0].shape
+        self.count = tensors[0].elements.count
+        if type.shape != self.shape:
+            axes = zip(type.shape, zip(*[tensor.shape for tensor in tensors]))
+            self.shape = tuple(
+                [d if isinstance(d, int) else Varying(d, sizes) for d, sizes in axes]
+            )
+            self.count = max([tensor.elements.count for tensor in tensors])
+
+
+class Built(NamedTuple):
+    case: Case
+    evaluation: Evaluation | None = None  # what building it worked out, which can spare an oracle
 
 
 class Redraw(Exception):
@@ -65,6 +76,26 @@ _RANK_POOL = [1] * 24 + [2] * 36 + [3] * 20 + [0] * 6 + [4] * 8 + [5] * 4 + [6] 
 _CYCLE_LENGTHS = (7, 11, 13)
 
 
+class _Attempt:
+    def __init__(self, parts: tuple[list[Any], ...]) -> None:
+        self._parts = parts
+
+    def __enter__(self) -> None:
+        self._lengths = list(map(len, self._parts))
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if error is None or not isinstance(error, Redraw | CaseError):
+            return False
+        for part, length in zip(self._parts, self._lengths):
+            del part[length:]
+        return True
+
+
+@cache
+def _long_sizes(room: int) -> list[int]:
+    return [size for size in _SIZE_POOL if 15 <= size <= room]
+
+
 class Builder:
     def __init__(self, c: Choices, profile: Profile, *, runs: int = 1, moderate: bool = False):
         self.c, self.profile, self.runs, self.moderate = c, profile, runs, moderate
@@ -74,29 +105,24 @@ class Builder:
         self.guided = not c.chance(4)
         self.harsh = False  # odd layouts and extreme values are the rule, not the exception
         self.wanted = min(profile.max_ops, c.pick([1, 2, 2, 3, 3, 4, 4, 5]))
-        if profile.max_ops > 5:
-            self.wanted = c.between(1, profile.max_ops)
+        if profile.max_ops > 5 or profile.min_ops > 1:
+            self.wanted = c.between(profile.min_ops, profile.max_ops)
+        self.may_vary = runs > 1  # until then, a value's type is that of its one tensor
         self.inputs: list[Input] = []
         self.nodes: list[Node] = []
         self.vars: list[Var] = []
         self.dims: list[Varying] = []
+        self.applied: set[tuple[str, DType]] = set()
 
-    @contextmanager
-    def attempt(self) -> Iterator[None]:
+    def attempt(self) -> "_Attempt":
         """Takes back all that was added inside, if it turns out not to suit."""
-        parts: list[list[Any]] = [self.inputs, self.nodes, self.vars, self.dims]
-        lengths = [len(part) for part in parts]
-        try:
-            yield
-        except (Redraw, CaseError):
-            for part, length in zip(parts, lengths):
-                del part[length:]
+        return _Attempt((self.inputs, self.nodes, self.vars, self.dims))
 
     def size(self, room: int | None = None) -> int:
         room = self.room if room is None else room
         # Roomy cases are rare, so they spend their room on a long axis more often.
         if room >= 64 and self.c.chance(35):
-            return self.c.pick([size for size in _SIZE_POOL if 15 <= size <= room])
+            return self.c.pick(_long_sizes(min(room, _SIZE_POOL[-1])))
         size = self.c.pick(_SIZE_POOL)
         return size if size <= max(room, 1) else self.c.between(1, max(min(room, 4), 1))
 
@@ -171,8 +197,8 @@ class Builder:
         self, dtype: DType, shape: Extents, cycle: Sequence[Any] | None = None, **style: bool
     ) -> Var:
         """A new input, filled with `cycle` if that is given."""
-        dims, layout = tuple(map(self._dim, shape)), self.layout(shape)
-        fixed = all(isinstance(dim, int) for dim in dims)
+        dims = tuple(map(self._dim, shape))
+        layout, fixed = self.layout(shape), Range not in map(type, dims)
         if cycle is not None and layout.broadcast:
             layout = DENSE
         count = prod(map(most, layout.stored(shape)))
@@ -180,8 +206,9 @@ class Builder:
         constant = fixed and count <= 4096 and bool(self.inputs) and self.c.chance(25)
         x = Input(f"x{len(self.inputs)}", dtype, dims, fill, layout, constant)
         self.inputs.append(x)
-        evaluator = Evaluator()
-        return self._add(x.name, x.type, [evaluator.input(x, b) for b in self.bindings()])
+        if fixed:
+            return self._add(x.name, x.type, [Evaluator().input(x, {})] * self.runs)
+        return self._add(x.name, x.type, [Evaluator().input(x, b) for b in self.bindings()])
 
     def operand(self, dtype: DType, shape: Extents, **style: bool) -> Var:
         """A value of this type: an earlier one, a new input, or one computed from a new input."""
@@ -203,7 +230,7 @@ class Builder:
 
     def usable(self) -> list[Var]:
         random = {node.name for node in self.nodes if node.op == "random_bernoulli"}
-        return [x for x in self.vars if x.name not in random]
+        return [x for x in self.vars if x.name not in random] if random else self.vars
 
     def apply(self, op: str, args: Sequence[Var], **attrs: Any) -> Var:
         definition = DEFINITIONS[op]
@@ -211,12 +238,25 @@ class Builder:
             raise Redraw
         name, names = f"y{len(self.nodes)}", tuple([x.name for x in args])
         node = Node(name, op, names, definition.complete(attrs))
-        evaluator = Evaluator(budget=200_000 * self.runs)
-        tensors = [evaluator.apply(node, [x.tensors[i] for x in args]) for i in range(self.runs)]
-        type = definition.result_type([x.type for x in args], node.attrs)
+        numerics, budget = self.profile.numerics, 200_000 * self.runs
+        evaluator, nearest = Evaluator(numerics, budget=budget), numerics.rounds_every_op
+        tensors = [evaluator.apply(node, [x.tensors[0] for x in args], nearest=nearest)]
+        work = budget - evaluator.budget
+        for i in range(1, self.runs):
+            if all(x.tensors[i] is x.tensors[0] for x in args):
+                evaluator.spend(work)
+                tensors.append(tensors[0])
+            else:
+                tensors.append(evaluator.apply(node, [x.tensors[i] for x in args], nearest=nearest))
+        if self.may_vary or isinstance(definition, ShapedAtRunTime):
+            type = definition.result_type([x.type for x in args], node.attrs)
+            self.may_vary = True
+        else:
+            type = Type(tensors[0].dtype, tensors[0].shape)
         for tensor in tensors:
             self.accept(node, args, tensor, evaluator)
         self.nodes.append(node)
+        self.applied |= evaluator.applied
         return self._add(name, type, tensors)
 
     def accept(self, node: Node, args: Sequence[Var], result: Tensor, evaluator: Evaluator) -> None:
@@ -244,9 +284,32 @@ class Builder:
         graph = tuple(self.inputs), tuple(self.nodes)
         return Case(*graph, bindings=tuple(self.bindings()), **fields).pruned()
 
+    def evaluation(self, case: Case) -> Evaluation:
+        """The values that the inputs and valid nodes of `case` were built with."""
+        by_name = {x.name: x for x in self.vars}
+        live = [by_name[x.name] for x in case.inputs] + [by_name[n.name] for n in valid_nodes(case)]
+        note_types(case, {x.name: x.type for x in live})
+        runs = [{x.name: x.tensors[i] for x in live} for i in self._runs_of(case)]
+        return Evaluation(runs, self.profile.numerics, self.applied)
+
+    def _runs_of(self, case: Case) -> list[int]:
+        """Pruning a dim away can make two bindings one."""
+        if self.runs == 1:
+            return [0]
+        ours = self.bindings()
+        return [
+            next(i for i, whole in enumerate(ours) if binding.items() <= whole.items())
+            for binding in case.bindings
+        ]
+
+    def built(self, **fields: Any) -> Built:
+        case = self.case(**fields)
+        return Built(case, self.evaluation(case))
+
 
 def is_telling(values: Sequence[Value], dtype: DType) -> bool:
     """Whether most of a result is decided, and not NaN."""
     sample = values[:: len(values) // 24 + 1]
-    vague = sum([is_undecided(value, dtype) for value in sample])
-    return 5 * vague <= len(sample) and 2 * sum([v != v for v in sample]) <= len(sample) + 1
+    if 5 * count_undecided(sample, dtype) > len(sample):
+        return False
+    return 2 * sum(map(operator.ne, sample, sample)) <= len(sample) + 1

@@ -15,6 +15,9 @@ class Choices(ABC):
     def below(self, bound: int) -> int:
         """An integer in [0, bound)."""
 
+    def several(self, bound: int, count: int) -> list[int]:
+        return [self.below(bound) for _ in range(count)]
+
     def between(self, lo: int, hi: int) -> int:
         return lo + self.below(hi - lo + 1)
 
@@ -48,3 +51,11 @@ class Seeded(Choices):
 
     def below(self, bound: int) -> int:
         return self._bits(32) * bound >> 32 if bound < 2**20 else self._bits(96) * bound >> 96
+
+    # The same draws as the general methods make, for one call less.
+    def chance(self, percent: int) -> bool:
+        return self._bits(32) * 100 >> 32 >= 100 - percent
+
+    def several(self, bound: int, count: int) -> list[int]:
+        bits, width = self._bits, 32 if bound < 2**20 else 96
+        return [bits(width) * bound >> width for _ in range(count)]

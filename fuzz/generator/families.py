@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from shapefuzz.engine.case import Case, Gradients
+from shapefuzz.engine.case import Gradients
 from shapefuzz.engine.errors import CaseError
-from shapefuzz.engine.evaluate import evaluate
+from shapefuzz.engine.evaluate import MAX_WORK, Evaluator
 from shapefuzz.engine.gradient import influenced
-from shapefuzz.fuzz.generator.builder import Builder, Redraw, is_telling
+from shapefuzz.fuzz.generator.builder import Builder, Built, Redraw, is_telling
 from shapefuzz.fuzz.generator.choices import Choices
 from shapefuzz.fuzz.generator.growth import fan_out, grow
 from shapefuzz.fuzz.generator.huge import huge
@@ -20,16 +20,16 @@ ATTEMPTS = 100
 
 def _grown(b: Builder, growth: Callable[[Builder], None] = grow) -> Builder:
     growth(b)
-    if not b.nodes:
+    if len(b.nodes) < b.profile.min_ops:
         raise Redraw
     return b
 
 
-def edge(c: Choices, profile: Profile) -> Case:
-    return _grown(Builder(c, profile), fan_out if c.chance(20) else grow).case()
+def edge(c: Choices, profile: Profile) -> Built:
+    return _grown(Builder(c, profile), fan_out if c.chance(20) else grow).built()
 
 
-def dynamic(c: Choices, profile: Profile) -> Case:
+def dynamic(c: Choices, profile: Profile) -> Built:
     b = Builder(c, profile, runs=c.between(2, 3))
     b.room = min(b.room, 72)
     if "broadcast_with_dims" in profile.ops and c.chance(25):
@@ -38,13 +38,13 @@ def dynamic(c: Choices, profile: Profile) -> Case:
             x = b.input(c.pick(profile.dtypes), b.shape(b.rank(1, 4)))
             RULES["broadcast_with_dims"].build(b, "broadcast_with_dims", x)
             b.wanted = min(max(b.wanted, len(b.nodes) + 1), profile.max_ops)
-    case = _grown(b).case()
-    if not case.dims:
+    built = _grown(b).built()
+    if not built.case.dims:
         raise Redraw
-    return case
+    return built
 
 
-def grad(c: Choices, profile: Profile) -> Case:
+def grad(c: Choices, profile: Profile) -> Built:
     floats = tuple(dtype for dtype in profile.dtypes if dtype.is_float)
     if not floats:
         raise Redraw
@@ -61,20 +61,24 @@ def grad(c: Choices, profile: Profile) -> Case:
     if cotangent:
         b.inputs[-1] = replace(b.inputs[-1], constant=False)
     case = b.case(gradients=Gradients(y.name, wrt, cotangent))
-    for binding in case.bindings:
-        values = evaluate(case, binding)
+    evaluation = b.evaluation(case)
+    for values in evaluation.runs:
+        evaluator = Evaluator(profile.numerics, budget=MAX_WORK // len(case.bindings))
+        evaluator.differentiate(case, values)
+        evaluator.settle()
+        evaluation.applied.update(evaluator.applied)
         gradients = [values[name] for name in case.results[len(case.outputs) :]]
         if b.guided and not all(is_telling(g.elements.all(), g.dtype) for g in gradients):
             raise Redraw
-    return case
+    return Built(case, evaluation)
 
 
-FAMILIES: dict[str, Callable[[Choices, Profile], Case]] = {
+FAMILIES: dict[str, Callable[[Choices, Profile], Built]] = {
     family.__name__: family for family in (edge, dynamic, huge, grad, invalid)
 }
 
 
-def generate(c: Choices, family: str, profile: Profile) -> Case | None:
+def generate(c: Choices, family: str, profile: Profile) -> Built | None:
     """A case of the family, or None if the profile seems to leave no room for one."""
     for _ in range(ATTEMPTS):
         try:

@@ -63,7 +63,8 @@ def fan_out(b: Builder) -> None:
     first op would smooth those away for the rest.
     """
     c, dtype = b.c, b.c.pick(_dtype_pool(b.profile, "copy"))
-    b.harsh, b.wanted, b.room = True, min(b.profile.max_ops, 5), max(b.room, 40)
+    b.harsh, b.room = True, max(b.room, 40)
+    b.wanted = max(min(b.profile.max_ops, 5), b.profile.min_ops)
     shape = b.shape(c.weighted({1: 45, 2: 40, 3: 15}))
     if c.chance(15):
         shape = (c.pick([65, 129, 257, 513, 513, 515, 1025]),)

@@ -13,7 +13,7 @@ from shapefuzz.engine.ops.reduction import Reduction
 from shapefuzz.engine.probes import probes
 from shapefuzz.engine.tensor import Tensor
 from shapefuzz.engine.validate import validate
-from shapefuzz.fuzz.generator.builder import Builder, Extents, Redraw, Var, is_telling, most
+from shapefuzz.fuzz.generator.builder import Builder, Built, Extents, Redraw, Var, is_telling, most
 from shapefuzz.fuzz.generator.choices import Choices
 from shapefuzz.fuzz.generator.growth import carry_on
 from shapefuzz.fuzz.generator.profile import Profile
@@ -152,7 +152,7 @@ def _source(b: HugeBuilder) -> Var:
     return b.input(dtype, shape)
 
 
-def huge(c: Choices, profile: Profile) -> Case:
+def huge(c: Choices, profile: Profile) -> Built:
     shapes_only = c.chance(15)
     b = (ShapeBuilder if shapes_only else HugeBuilder)(c, profile)
     x = _source(b)
@@ -170,4 +170,4 @@ def huge(c: Choices, profile: Profile) -> Case:
     case = b.case(shapes_only=shapes_only)
     if shapes_only and not footprint.is_abstract(case, validate(case)[0]):
         raise Redraw
-    return case
+    return Built(case)

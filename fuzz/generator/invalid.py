@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from shapefuzz.engine.case import Case, Node
+from shapefuzz.engine.case import Node
 from shapefuzz.engine.errors import ConstraintError
 from shapefuzz.engine.evaluate import Evaluator
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.ops.base import Composite
-from shapefuzz.fuzz.generator.builder import Builder, Redraw, Var, most
+from shapefuzz.fuzz.generator.builder import Builder, Built, Redraw, Var, most
 from shapefuzz.fuzz.generator.choices import Choices
 from shapefuzz.fuzz.generator.growth import grow
 from shapefuzz.fuzz.generator.profile import Profile
@@ -70,12 +70,12 @@ def _broken(b: Builder, node: Node) -> tuple[Node, str]:
     raise Redraw
 
 
-def invalid(c: Choices, profile: Profile) -> Case:
+def invalid(c: Choices, profile: Profile) -> Built:
     b = Builder(c, profile, moderate=True)
-    b.wanted = min(b.wanted, 2)
+    b.wanted = max(min(b.wanted, 2), profile.min_ops)
     grow(b)
-    for _ in range(8 if b.nodes else 0):
+    for _ in range(8 if len(b.nodes) >= profile.min_ops else 0):
         with b.attempt():
             b.nodes[-1], constraint = _broken(b, b.nodes[-1])
-            return b.case(outputs=(b.nodes[-1].name,), invalid=constraint)
+            return b.built(outputs=(b.nodes[-1].name,), invalid=constraint)
     raise Redraw

@@ -33,7 +33,7 @@ def cases(
         family = FAMILIES[draw(st.sampled_from(families))]
         for _ in range(4):
             try:
-                return family(_Drawn(draw), profile or Profile())
+                return family(_Drawn(draw), profile or Profile()).case
             except (Redraw, CaseError):
                 continue
         return reject()

@@ -2,72 +2,104 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from shapefuzz.engine.case import DENSE, Layout
 from shapefuzz.engine.dtypes import BOOL, DType
 from shapefuzz.fuzz.generator.choices import Choices, Seeded
 
-Draw = Callable[[Choices, DType], Any]
+Draw = Callable[[Choices, DType, int], list[Any]]  # a style, which draws so many values
 
 
-def _bell(c: Choices, dtype: DType) -> float:
+def _one_by_one(draw: Callable[[Choices, DType], Any]) -> Draw:
+    return lambda c, dtype, count: [draw(c, dtype) for _ in range(count)]
+
+
+def _between(c: Choices, lo: int, hi: int, count: int) -> list[int]:
+    return [lo + n for n in c.several(hi - lo + 1, count)]
+
+
+def _bell(c: Choices, dtype: DType, count: int) -> list[float]:
     """Nearly Gaussian, with a full significand, and made without libm so that it never varies."""
-    bits = c.below(2**90)
-    return ((bits >> 60) + (bits >> 30) % 2**30 + bits % 2**30) / 2**29 - 3 + bits % 2**23 / 2**52
+    return [
+        ((bits >> 60) + (bits >> 30 & 2**30 - 1) + (bits & 2**30 - 1)) * 2.0**-29
+        - 3
+        + (bits & 2**23 - 1) * 2.0**-52
+        for bits in c.several(2**90, count)
+    ]
 
 
-def _eighths(c: Choices, dtype: DType) -> float:
-    return c.between(-32, 32) / 8
+def _eighths(c: Choices, dtype: DType, count: int) -> list[float]:
+    return [(n - 32) / 8 for n in c.several(65, count)]
 
 
-def _few(c: Choices, dtype: DType) -> float:
-    return c.between(-2 if dtype.min else 0, 3)
+def _few(c: Choices, dtype: DType, count: int) -> list[int]:
+    return _between(c, -2 if dtype.min else 0, 3, count)
 
 
+@_one_by_one
 def _scaled(c: Choices, dtype: DType) -> float:
-    return math.ldexp(_bell(c, dtype), c.between(-8, 8))
+    return math.ldexp(_bell(c, dtype, 1)[0], c.between(-8, 8))
 
 
+@_one_by_one
 def _widely_scaled(c: Choices, dtype: DType) -> float:
-    return math.ldexp(_bell(c, dtype), c.between(-12, 12) * (1 if dtype.max < 2**16 else 2))
+    return math.ldexp(_bell(c, dtype, 1)[0], c.between(-12, 12) * (1 if dtype.max < 2**16 else 2))
 
 
+@_one_by_one
 def _any_float(c: Choices, dtype: DType) -> float:
     top = math.frexp(dtype.max)[1]
-    return math.ldexp(_bell(c, dtype), c.between(-top - dtype.precision + 4, top - 2))
+    return math.ldexp(_bell(c, dtype, 1)[0], c.between(-top - dtype.precision + 4, top - 2))
 
 
-def special_float(c: Choices, dtype: DType) -> float:
+def _special_float(c: Choices, dtype: DType) -> float:
     sizes = [0.0, 1.0, 0.5, 2.0, math.inf, math.inf, math.nan, math.nan, dtype.max, dtype.tiny]
     sizes += [dtype.min_normal, 2.0**dtype.precision, 100.0, 1 + dtype.ulp(1.0)]
     return c.pick(sizes) * c.pick([1, -1])
 
 
+@_one_by_one
 def _sometimes_special(c: Choices, dtype: DType) -> float:
-    return special_float(c, dtype) if c.chance(25) else _eighths(c, dtype)
+    return _special_float(c, dtype) if c.chance(25) else c.between(-32, 32) / 8
 
 
-def _small_integer(c: Choices, dtype: DType) -> int:
-    return c.between(max(-9, dtype.min), 9)
+def _small_integer(c: Choices, dtype: DType, count: int) -> list[int]:
+    return _between(c, max(-9, dtype.min), 9, count)
 
 
+@_one_by_one
 def _any_integer(c: Choices, dtype: DType) -> int:
     """Of any length in bits, so that values past 2^24 and 2^53 are common."""
-    value = c.below(1 << c.between(1, int(dtype.max).bit_length()))
+    value = c.below(2 << c.below(dtype.max.bit_length()))
     return -value if dtype.min and c.chance(50) else value
 
 
-def _edge_integer(c: Choices, dtype: DType) -> int:
+@cache
+def _edges(dtype: DType) -> list[int]:
     powers = [2**bits for bits in (0, 7, 8, 11, 15, 16, 24, 31, 32, 53) if 2**bits < dtype.max]
-    edges = [*powers, *(-power for power in powers), dtype.max, dtype.min]
-    return int(min(max(c.pick(edges) + c.between(-1, 1), dtype.min), dtype.max))
+    return [*powers, *(-power for power in powers), dtype.max, dtype.min]
+
+
+def _clipped(values: list[int], dtype: DType) -> list[int]:
+    least, most = dtype.min, dtype.max
+    return [least if n < least else most if n > most else n for n in values]
+
+
+def _edge_integer(c: Choices, dtype: DType, count: int) -> list[int]:
+    edges = _edges(dtype)
+    return _clipped([c.pick(edges) + c.below(3) - 1 for _ in range(count)], dtype)
 
 
 def _close_integers(c: Choices, dtype: DType) -> Draw:
     """Large neighbours, which only an exact comparison tells apart."""
-    centre = _edge_integer(c, dtype)
-    return lambda c, dtype: min(max(centre + c.between(-2, 2), dtype.min), dtype.max)
+    [centre] = _edge_integer(c, dtype, 1)
+    return lambda c, dtype, count: _clipped(_between(c, centre - 2, centre + 2, count), dtype)
+
+
+def _bools(percent: int) -> Draw:
+    return lambda c, dtype, count: [n >= 100 - percent for n in c.several(100, count)]
 
 
 _FLOAT_STYLES: dict[Draw, int] = {
@@ -105,8 +137,7 @@ def draw_values(
 ) -> tuple[Any, ...]:
     """Values in one style. `moderate` ones keep sums and products far from overflow."""
     if dtype is BOOL:
-        share = c.pick([50, 50, 50, 10, 90, 0, 100])
-        style: Draw = lambda c, dtype: c.chance(share)  # noqa: E731
+        style = _bools(c.pick([50, 50, 50, 10, 90, 0, 100]))
     elif dtype.is_float:
         style = c.weighted(
             _MODERATE_STYLES if moderate else _HARSH_STYLES if harsh else _FLOAT_STYLES
@@ -118,10 +149,10 @@ def draw_values(
         style = _close_integers(c, dtype) if c.chance(15 if harsh else 8) else c.weighted(styles)
     if count > 16:  # one choice stands for a long list, which Hypothesis could not hold
         c = Seeded(c.below(2**32))
-    values = [style(c, dtype) for _ in range(count)]
+    values = style(c, dtype, count)
     if positive:
         values = [min(abs(value), dtype.max) if value == value else value for value in values]
-    return tuple(map(dtype.store, values))
+    return dtype.store_all(values)
 
 
 def draw_layout(c: Choices, rank: int, *, harsh: bool = False) -> Layout:

@@ -1,4 +1,4 @@
-"""Builds NumPy arrays of any size from a repeating cycle."""
+"""Builds NumPy arrays of any size from their bytes, or from a repeating cycle."""
 
 import ctypes
 import mmap
@@ -7,6 +7,11 @@ from math import gcd
 from typing import Any
 
 import numpy as np
+
+
+def array_from(attached: Any) -> Any:
+    data, dtype, shape = attached
+    return np.frombuffer(bytearray(data), dtype).reshape(shape)
 
 
 def repeated(cycle: Any, count: int) -> Any:

@@ -47,10 +47,10 @@ def release() -> None:
         torch.cuda.empty_cache()
 
 
-def from_bytes(data: bytes, dtype: Any, shape: Any) -> Any:
-    if not data:
-        return torch.empty(shape, dtype=dtype)
-    return torch.frombuffer(bytearray(data), dtype=dtype).view(shape).detach()
+def tensor_from(attached: Any) -> Any:
+    data, dtype, shape = attached
+    flat = torch.frombuffer(bytearray(data), dtype=getattr(torch, dtype))
+    return flat if len(shape) == 1 else flat.view(shape).detach()
 
 
 def cycled(cycle: Any, shape: Any, markers: Any = (), device: str = "cpu") -> Any:
@@ -84,8 +84,8 @@ def describe(tensor: Any) -> "tuple[str, tuple[int, ...]]":
 
 def read(tensor: Any, probes: Any = None, copy_limit: int = 2**33) -> Any:
     """The elements in row-major order, or those at `probes`. NumPy picks them where it can."""
-    tensor = tensor.detach()
-    if tensor.device.type != "cpu" and probes is not None and tensor.nbytes > copy_limit:
+    tensor = tensor.detach() if tensor.requires_grad else tensor
+    if probes is not None and tensor.device.type != "cpu" and tensor.nbytes > copy_limit:
         picked = [tensor[tuple(map(int, np.unravel_index(i, tensor.shape)))] for i in probes]
         return read(torch.stack(picked)) if picked else np.empty(0)
     is_bfloat16 = tensor.dtype is torch.bfloat16

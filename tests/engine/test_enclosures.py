@@ -12,7 +12,7 @@ from hypothesis import given
 from shapefuzz.engine.case import Node
 from shapefuzz.engine.dtypes import ALL as ALL_DTYPES
 from shapefuzz.engine.dtypes import BFLOAT16, FLOAT32, FLOATS, INTEGERS, UINT8
-from shapefuzz.engine.enclosure import bounds, holds, hull, is_undecided
+from shapefuzz.engine.enclosure import bounds, count_undecided, holds, hull
 from shapefuzz.engine.errors import ConstraintError
 from shapefuzz.engine.evaluate import Evaluator, evaluate
 from shapefuzz.engine.numerics import DEFAULT, Numerics
@@ -205,7 +205,7 @@ def test_the_grid_of_each_float_type(dtype):
 )
 def test_ordinary_operands_give_decided_results(op, dtype):
     values = answer(lone(op, tensor([0.3, 0.7, 1.3], dtype.name)))
-    assert not any(is_undecided(value, dtype) for value in values)
+    assert not count_undecided(values, dtype)
 
 
 def test_an_error_of_20_ppm_is_outside_a_float32_enclosure():

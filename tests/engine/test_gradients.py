@@ -9,7 +9,7 @@ from hypothesis import given
 
 from shapefuzz.engine import casefile
 from shapefuzz.engine.case import gradient_name
-from shapefuzz.engine.enclosure import ANY_FLOAT, bounds, holds, is_undecided
+from shapefuzz.engine.enclosure import ANY_FLOAT, bounds, count_undecided, holds
 from shapefuzz.engine.evaluate import evaluate
 from shapefuzz.engine.numerics import Numerics
 from shapefuzz.engine.ops import Op, documented_ops
@@ -126,7 +126,7 @@ def test_each_op(data):
     case = casefile.from_json(differentiated(data, weighted=True))
     checked = check_gradients(case, most=12)
     assert len(checked) == sum(len(x.fill.values) for x in case.inputs[:-1] if x.dtype.is_float)
-    assert not any(is_undecided(value, case.inputs[-1].dtype) for value in checked)
+    assert not count_undecided(checked, case.inputs[-1].dtype)
 
 
 def test_no_differentiable_op_is_left_out():
@@ -156,7 +156,7 @@ def test_hypothesis_graphs(case):
 def test_the_founding_lstm_is_decided_throughout_and_has_the_right_gradients():
     case = casefile.load(ROOT / "regressions/cases/dynet-bilstm.case.json")
     for x in evaluate(case, numerics=Numerics(rounds_every_op=True)).values():
-        assert not any(is_undecided(value, x.dtype) for value in x.elements.all())
+        assert not count_undecided(x.elements.all(), x.dtype)
     recurrent = replace(case, gradients=replace(case.gradients, wrt=("fw_wh", "bw_b")))
     assert len(check_gradients(recurrent, most=2)) == 4
 
