@@ -11,15 +11,15 @@ from shapefuzz.oracles.checker import Checker
 from shapefuzz.oracles.verdict import Verdict
 
 
-def _on(checker: Checker, oracle: Oracle, case: Case) -> Verdict:
-    with checker.variant(oracle) as variant:
+def _on(checker: Checker, oracle: Oracle, case: Case, fresh: bool) -> Verdict:
+    with checker.variant(oracle, fresh=fresh) as variant:
         return variant.check([case])[0]
 
 
-def by_stage(checker: Checker, case: Case) -> Iterator[tuple[str, Verdict]]:
+def by_stage(checker: Checker, case: Case, *, fresh: bool = True) -> Iterator[tuple[str, Verdict]]:
     """The verdict at each of the library's stages, up to the first that fails."""
     for setting, oracle in checker.oracle.stages().items():
-        if (verdict := _on(checker, oracle, case)).judged:
+        if (verdict := _on(checker, oracle, case, fresh)).judged:
             yield setting, verdict
         if verdict.failed:
             return
@@ -28,11 +28,16 @@ def by_stage(checker: Checker, case: Case) -> Iterator[tuple[str, Verdict]]:
 def responsible_pass(
     checker: Checker, case: Case, among: Container[str] | None = None
 ) -> str | None:
-    """The first pass without which the case is right, unless it fails with no passes at all."""
+    """The first pass without which the case is right, unless it fails with no passes at all.
+
+    A search `among` the passes of known bugs comes with every repeat, so it forks no new workers.
+    """
+    fresh = among is None
     passes = {n: o for n, o in checker.oracle.passes().items() if among is None or n in among}
-    if not passes or any(v.failed for _, v in islice(by_stage(checker, case), 1)):
+    if not passes or any(v.failed for _, v in islice(by_stage(checker, case, fresh=fresh), 1)):
         return None
-    return next((n for n, o in passes.items() if _on(checker, o, case).kind == "agree"), None)
+    verdicts = ((name, _on(checker, oracle, case, fresh)) for name, oracle in passes.items())
+    return next((name for name, verdict in verdicts if verdict.kind == "agree"), None)
 
 
 def _when_static(checker: Checker, case: Case) -> Iterator[str]:

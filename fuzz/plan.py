@@ -8,10 +8,10 @@ from itertools import count
 from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.tokens import Token, numbered
 
-# Shares of the small families. A huge case takes as long as hundreds of others, so it has places
-# of its own: a few early ones, for short runs, and then one in every 1000.
-_SHARES = {"edge": 13, "dynamic": 4, "grad": 2, "invalid": 1}
-_HUGE_EVERY, _EARLY_HUGE = 1000, (30, 50, 70)
+# Shares of the small families. A huge case takes as long as a thousand others, so it has places of
+# its own: a few early ones, for short runs, then one in every 1000, and later one in every 3000.
+_SHARES = {"edge": 13, "dynamic": 4, "grad": 2, "invalid": 1, "rewrite": 17}
+_EARLY_HUGE, _HUGE_THINS_AT = (30, 50, 70), 20_000
 _HUGE_PER_BATCH = 4
 _FOCUSED_EVERY = 3
 
@@ -34,7 +34,8 @@ class Plan:
         return [family for _, family in sorted(turns)]
 
     def token(self, index: int) -> Token:
-        is_huge = "huge" in self.families and (index % _HUGE_EVERY == 10 or index in _EARLY_HUGE)
+        every = 1000 if index < _HUGE_THINS_AT else 3000
+        is_huge = "huge" in self.families and (index % every == 10 or index in _EARLY_HUGE)
         family = "huge" if is_huge or not self._small else self._small[index % len(self._small)]
         is_focused = family != "huge" and index % _FOCUSED_EVERY == 0
         profile = self._focused if is_focused else self.profile

@@ -73,7 +73,9 @@ def _families(asked: Sequence[str], oracles: Sequence[Oracle], profile: Profile)
             raise Stop(f"no chosen oracle supports the {family} family")
         if not fits(family):
             raise Stop(f"the {family} family has no case within the chosen ops and dtypes")
-    families = tuple(f for f in supported if (f in asked if asked else fits(f)))
+    # A library that runs node by node, each as it is written, has no rewrite to get wrong.
+    usual = [f for f in supported if f != "rewrite" or not all(o.eager for o in oracles)]
+    families = tuple(f for f in supported if (f in asked if asked else f in usual and fits(f)))
     if not families:
         raise Stop("none of the chosen ops takes any of the chosen dtypes")
     return families

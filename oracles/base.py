@@ -27,7 +27,7 @@ class Oracle:
     choices: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # for the keys that have a fixed few
     ops: ClassVar[tuple[str, ...]] = tuple(documented_ops())
     dtypes: ClassVar[tuple[DType, ...]] = ALL
-    families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "grad", "invalid")
+    families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "grad", "invalid", "rewrite")
     refusals: ClassVar[
         Mapping[str, str]
     ] = {}  # the patterns of its limits' errors, and the reasons

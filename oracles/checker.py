@@ -107,8 +107,18 @@ class Checker:
         self._worker.stop()
 
     @contextmanager
-    def variant(self, oracle: Oracle) -> Iterator["Checker"]:
-        """A checker for the same library and interpreter under other options."""
+    def variant(self, oracle: Oracle, *, fresh: bool = True) -> Iterator["Checker"]:
+        """A checker for the same library and interpreter under other options.
+
+        Unless it must be `fresh`, it borrows this worker, which is many times cheaper.
+        """
+        if not fresh and oracle.start() == self.oracle.start():
+            own, self.oracle = self.oracle, oracle
+            try:
+                yield self
+            finally:
+                self.oracle = own
+            return
         other = Checker(oracle, self._nursery, self.limits)
         try:
             yield other

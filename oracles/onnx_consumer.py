@@ -23,7 +23,7 @@ class OnnxConsumer(Oracle):
 
     ops = tuple(op for op in documented_ops() if op != "random_bernoulli")
     dtypes = tuple(dtype for dtype in ALL if dtype is not BFLOAT16)  # NumPy cannot feed it
-    families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge")
+    families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "rewrite")
 
     def session(self, writer: OnnxWriter) -> str:
         """The call that makes a session of `model()`."""

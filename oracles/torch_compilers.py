@@ -65,7 +65,7 @@ class Traced(Torch):
 class TorchCompile(Traced):
     name = "torch:compile"
     keys = {"device": "cpu", "backend": "inductor"}
-    families = ("edge", "dynamic", "grad", "huge")
+    families = ("edge", "dynamic", "grad", "huge", "rewrite")
     # Whether a packed case draws the same numbers as it does alone is not specified.
     ops = tuple(op for op in documented_ops() if op != "random_bernoulli")
     compile_seconds, pack, batch = 120, 40, 200

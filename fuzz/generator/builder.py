@@ -97,6 +97,9 @@ def _long_sizes(room: int) -> list[int]:
 
 
 class Builder:
+    # The chances, in percent, that an input is baked in and that an inner node is an output too.
+    constants, exposures = 25, 8
+
     def __init__(self, c: Choices, profile: Profile, *, runs: int = 1, moderate: bool = False):
         self.c, self.profile, self.runs, self.moderate = c, profile, runs, moderate
         # Most cases are tiny, since the engine's cost is per element, with a tail of larger ones.
@@ -203,7 +206,7 @@ class Builder:
             layout = DENSE
         count = prod(map(most, layout.stored(shape)))
         fill = Fill(tuple(cycle)) if cycle else self.fill(dtype, count, fixed=fixed, **style)
-        constant = fixed and count <= 4096 and bool(self.inputs) and self.c.chance(25)
+        constant = fixed and count <= 4096 and bool(self.inputs) and self.c.chance(self.constants)
         x = Input(f"x{len(self.inputs)}", dtype, dims, fill, layout, constant)
         self.inputs.append(x)
         if fixed:
@@ -279,7 +282,9 @@ class Builder:
     def case(self, **fields: Any) -> Case:
         """The graph so far. Most intermediates stay inside, as exposing one switches fusion off."""
         used = {name for node in self.nodes for name in node.args}
-        outputs = tuple(n.name for n in self.nodes if n.name not in used or self.c.chance(8))
+        outputs = tuple(
+            n.name for n in self.nodes if n.name not in used or self.c.chance(self.exposures)
+        )
         fields.setdefault("outputs", outputs)
         graph = tuple(self.inputs), tuple(self.nodes)
         return Case(*graph, bindings=tuple(self.bindings()), **fields).pruned()

@@ -13,6 +13,7 @@ from shapefuzz.fuzz.generator.growth import fan_out, grow
 from shapefuzz.fuzz.generator.huge import huge
 from shapefuzz.fuzz.generator.invalid import invalid
 from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.fuzz.generator.rewrite import rewrite
 from shapefuzz.fuzz.generator.rules import RULES
 
 ATTEMPTS = 100
@@ -74,7 +75,7 @@ def grad(c: Choices, profile: Profile) -> Built:
 
 
 FAMILIES: dict[str, Callable[[Choices, Profile], Built]] = {
-    family.__name__: family for family in (edge, dynamic, huge, grad, invalid)
+    family.__name__: family for family in (edge, dynamic, huge, grad, invalid, rewrite)
 }
 
 
