@@ -10,7 +10,7 @@ from shapefuzz.fuzz.generator.tokens import Token, numbered
 
 # Shares of the small families. A huge case takes as long as a thousand others, so it has places of
 # its own: a few early ones, for short runs, then one in every 1000, and later one in every 3000.
-_SHARES = {"edge": 13, "dynamic": 4, "grad": 2, "invalid": 1, "rewrite": 17}
+_SHARES = {"edge": 13, "dynamic": 4, "grad": 2, "invalid": 1, "rewrite": 18}
 _EARLY_HUGE, _HUGE_THINS_AT = (30, 50, 70), 20_000
 _HUGE_PER_BATCH = 4
 _FOCUSED_EVERY = 3

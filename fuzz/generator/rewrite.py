@@ -16,6 +16,7 @@ from shapefuzz.fuzz.generator.choices import Choices
 from shapefuzz.fuzz.generator.growth import op_pool
 from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.rules import RULES
+from shapefuzz.fuzz.generator.values import draw_values
 
 _DTYPE_WEIGHTS = {FLOAT32: 16, FLOAT16: 4, FLOAT64: 4, INT64: 4, INT32: 3}
 _SCALARS = (1, 0, 2, -1, 1, 0.5, 3, -0.5, 0.125)
@@ -108,6 +109,8 @@ def _join(b: RewriteBuilder, x: Var) -> Var:
 def _with_scalar(b: RewriteBuilder, x: Var) -> Var:
     """With a constant of one element, whose rank may be above that of `x`."""
     value, ops = b.c.pick(_SCALARS), _joiners(b.profile, x.dtype)
+    if not b.moderate and b.c.chance(50):
+        [value] = draw_values(b.c, x.dtype, 1, harsh=True)
     if not x.dtype.holds(value) or not ops:
         raise Redraw
     rank = 0 if b.c.chance(50) else b.c.between(1, min(x.rank + 1, 6))
@@ -129,7 +132,10 @@ _STEPS: dict[Callable[[RewriteBuilder, Var], Var], int] = {
 def rewrite(c: Choices, profile: Profile) -> Built:
     b = RewriteBuilder(c, profile)
     dtype = c.weighted({dtype: _DTYPE_WEIGHTS.get(dtype, 1) for dtype in profile.dtypes})
-    b.input(dtype, b.shape(b.rank(0, 5)))
+    x = b.input(dtype, b.shape(b.rank(0, 5)))
+    if c.chance(8):  # what follows is arithmetic on a shape, which is done ahead of the run
+        with b.attempt():
+            b.apply("shape_of", [x])
     for _ in range(6 * b.wanted):
         if len(b.nodes) >= b.wanted:
             break
