@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: fuzz test lint environments
+.PHONY: fuzz test lint environments benchmark
 
 fuzz: .venv/installed
 	$(BIN)/shapefuzz run --oracle torch --oracle onnxruntime --exit-zero $(ARGS)
@@ -15,6 +15,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark: .venv/installed
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 environments:
 	environments/build

@@ -12,15 +12,14 @@ import tempfile
 from functools import cache
 from math import prod
 
+from measuring import SMALL_FAMILIES
 from planted.planting import all_faults, interpreter
 
-from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.fuzz.generator.profile import Profile, guiding
 from shapefuzz.fuzz.plan import Plan
 from shapefuzz.fuzz.triage import Failure, triage
 from shapefuzz.oracles.checker import Lab
 from shapefuzz.oracles.spec import oracle_from
-
-SMALL_FAMILIES = ("edge", "dynamic", "grad", "invalid")
 
 
 class Detector:
@@ -36,9 +35,8 @@ class Detector:
 
     def detect(self, fault, folder, most_cases):
         """The number of cases up to the first that the fault fails, and the finding."""
-        plan = Plan(
-            self.seed, ("huge",) if fault.catalogue == "wrap" else SMALL_FAMILIES, Profile()
-        )
+        families = ("huge",) if fault.catalogue == "wrap" else SMALL_FAMILIES
+        plan = Plan(self.seed, families, Profile(numerics=guiding([self.clean.oracle.numerics])))
         with Lab() as lab:
             checker = lab.checker(oracle_from("torch", str(interpreter(fault.name, folder))))
             for indices in plan.batches(100, most_cases):

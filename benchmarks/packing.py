@@ -7,8 +7,9 @@ of the CPU, over the worker and its C++ compiler, so other load on the machine m
 """
 
 import sys
+import time
 
-import psutil
+from measuring import descendants_seconds
 
 from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.tokens import Token
@@ -17,8 +18,7 @@ from shapefuzz.oracles.spec import oracle_from
 
 
 def cpu_seconds():
-    me = psutil.Process()
-    return sum(sum(process.cpu_times()[:4]) for process in [me, *me.children(recursive=True)])
+    return time.process_time() + descendants_seconds()
 
 
 def seconds_for(oracle, cases, warm_up, pack):

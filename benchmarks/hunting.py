@@ -1,0 +1,110 @@
+"""Real bugs that plain runs find in two releases of ONNX Runtime, within a budget of CPU time.
+
+    python benchmarks/hunting.py [--seeds N] [--minutes N] [--at-once N] [--out DIR]
+
+onnxruntime_bugs.toml says which findings are which bug. One that it lacks is listed and not
+counted: read it, label it, and give the same --out again, which keeps the runs already made.
+"""
+
+import argparse
+import json
+import signal
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+import tomllib
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from measuring import (
+    SHAPEFUZZ,
+    adopt_orphans,
+    descendants_seconds,
+    environment,
+    heading,
+    reap,
+    row,
+    sizes,
+    summary_in,
+)
+
+RELEASES = ("1.32.0", "1.24.4")
+LABELS = Path(__file__).with_name("onnxruntime_bugs.toml")
+
+
+def hunt(python, seed, budget, folder):
+    """For each finding, the CPU time at which it was announced, minimised and confirmed."""
+    record = folder / "announced.json"
+    if not record.exists():
+        folder.mkdir(parents=True)
+        adopt_orphans()
+        start, announced = descendants_seconds(), {}
+        words = f"run --oracle onnxruntime --seed {seed} --jobs 1 --time 24h --python".split()
+        command = [*SHAPEFUZZ, *words, python]
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as run:
+
+            def stop_at_the_budget():
+                while run.poll() is None and descendants_seconds() - start < budget:
+                    time.sleep(0.5)
+                run.send_signal(signal.SIGINT)
+
+            threading.Thread(target=stop_at_the_budget, daemon=True).start()
+            for line in run.stdout:
+                if line.startswith("new "):
+                    announced[line.split()[1]] = descendants_seconds() - start
+        reap()
+        assert run.returncode == 128 + signal.SIGINT, f"the run in {folder} ended by itself"
+        record.write_text(json.dumps(announced))
+    return {name: at for name, at in json.loads(record.read_text()).items() if at <= budget}
+
+
+def report(release, folders, hunts, bug_of):
+    heading(
+        f"{release}, seed", "Bugs", "Findings", "CPU s to the first", "Cases", "Ops", "Elements"
+    )
+    figures = []
+    for seed, (folder, announced) in enumerate(zip(folders, hunts), 1):
+        real, summary = [name for name in announced if name in bug_of], summary_in(folder)
+        first = min((announced[name] for name in real), default=float("inf"))
+        figures.append(
+            (len({bug_of[name] for name in real}), len(announced), first, summary["cases"])
+        )
+        row(seed, *"{} {} {:.1f} {:,}".format(*figures[-1]).split(), *sizes(summary))
+    medians = map(statistics.median, zip(*figures))
+    row("Median", *"{:g} {:g} {:.1f} {:,.0f}".format(*medians).split(), "", "")
+    found = {name: folder for folder, announced in zip(folders, hunts) for name in announced}
+    print(f"\nIn all, {len({bug_of[name] for name in found if name in bug_of})} bugs.")
+    for name in sorted(found.keys() - bug_of.keys()):
+        print(f"Not labelled: {found[name] / '.shapefuzz/findings' / name}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--at-once", type=int, default=2, help="runs; each may take 8 GiB")
+    parser.add_argument("--out", type=Path)
+    options = parser.parse_args()
+    out = options.out or Path(tempfile.mkdtemp(prefix="hunting-"))
+    seeds = range(1, options.seeds + 1)
+    folders = {release: [out / f"{release}-{seed}" for seed in seeds] for release in RELEASES}
+    pythons = {r: environment(f"onnxruntime-{r}") / "bin/python" for r in RELEASES}
+    with ProcessPoolExecutor(options.at_once) as pool:
+        hunts = {
+            release: [
+                pool.submit(hunt, pythons[release], seed, 60 * options.minutes, folder)
+                for seed, folder in zip(seeds, folders[release])
+            ]
+            for release in RELEASES
+        }
+    labels = tomllib.loads(LABELS.read_text())
+    bug_of = {f"onnxruntime-{name}": bug for bug, names in labels.items() for name in names}
+    for release in RELEASES:
+        report(release, folders[release], [future.result() for future in hunts[release]], bug_of)
+    print(f"\nThe runs are in {out}.")
+
+
+if __name__ == "__main__":
+    main()

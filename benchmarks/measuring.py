@@ -1,0 +1,94 @@
+"""Runs commands, and counts the CPU time of every process that they start."""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+SHAPEFUZZ = [sys.executable, "-m", "shapefuzz"]
+SMALL_FAMILIES = ("edge", "dynamic", "grad", "invalid")
+SMALL = " ".join(f"--family {family}" for family in SMALL_FAMILIES)
+ENVIRONMENTS = Path(__file__).parent.parent / ".environments"
+
+
+def environment(name):
+    """The folder of a virtual environment made from benchmarks/environments/NAME.txt."""
+    folder, recipe = ENVIRONMENTS / name, Path(__file__).parent / "environments" / f"{name}.txt"
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    install = [folder / "bin/python", "-m", "pip", "install", "--quiet", "--requirement", recipe]
+    subprocess.run([*install, "--disable-pip-version-check"], check=True)
+    return folder
+
+
+def adopt_orphans():
+    """Or the time of a worker that outlived its parent would be counted by nobody."""
+    set_child_subreaper = 36
+    ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0)
+
+
+def descendants_seconds():
+    """The CPU time so far of all that this process has started, alive or ended."""
+    me = psutil.Process()
+    seconds = sum(me.cpu_times()[2:4])
+    for process in me.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(process.cpu_times()[:4])
+    return seconds
+
+
+def reap():
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+
+
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    output: str
+
+
+def measured(command, folder, **options):
+    """Nothing else may be running under this process."""
+    adopt_orphans()
+    cpu, wall = descendants_seconds(), time.monotonic()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    done = subprocess.run(command, cwd=folder, text=True, **pipes, **options)
+    wall = time.monotonic() - wall
+    reap()
+    if done.returncode not in (0, 1):
+        sys.exit(f"{command} exited with {done.returncode}:\n{done.stdout[-3000:]}")
+    return Cost(descendants_seconds() - cpu, wall, done.stdout)
+
+
+def summary_in(folder):
+    return json.loads((Path(folder) / ".shapefuzz/summary.json").read_text())
+
+
+def campaign(words):
+    """The cost and the summary of `shapefuzz run` in an empty folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        return measured([*SHAPEFUZZ, "run", *words.split()], folder), summary_in(folder)
+
+
+def sizes(summary):
+    """Cells for the mean ops and the mean checked elements of a run's cases."""
+    return f"{summary['mean_ops']:.1f}", f"{summary['elements']['checked'] / summary['cases']:,.0f}"
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def heading(*cells):
+    print()
+    row(*cells)
+    print("|---|" + "--:|" * (len(cells) - 1))
