@@ -97,6 +97,11 @@ def test_promote_never_writes_over_another_case(folder):
     assert (folder / "regressions" / "cases" / "lone.case.json").read_text() == stored
 
 
+def test_more_ops_than_a_case_may_have_are_refused(folder):
+    done = shapefuzz(folder, "run --min-ops 6", status=2)
+    assert "--min-ops 6 is more than --max-ops, which is 5" in done.stderr
+
+
 @pytest.mark.parametrize("words", ["--help", "show g1-edge-1", "show --format python g1-edge-1"])
 def test_looking_imports_no_tensor_library(folder, words):
     done = execute([sys.executable, "-X", "importtime", "-m", "shapefuzz", *words.split()], folder)

@@ -11,6 +11,7 @@ from driving import COMMAND, ROOT, case, execute, generated, node, shapefuzz, su
 
 from shapefuzz.fuzz.triage import Failure, triage
 from shapefuzz.oracles.checker import Lab
+from shapefuzz.oracles.process import Nursery
 from shapefuzz.oracles.spec import oracle_from
 
 CARELESS = "torch:compile,backend=planted_backend:careless"
@@ -42,6 +43,25 @@ def test_a_wrong_rewrite_is_named_after_its_pass(on):
     assert (facts.optimiser_pass, facts.elsewhere) == ("MatmulTransposeFusion", {"torch": "agree"})
     assert "With the optimiser off it passes." in facts.remarks
     assert "onnxruntime is the odd one out" in facts.remarks[-1]
+
+
+def test_a_repeat_of_a_wrong_rewrite_is_recognised_without_a_new_worker(on, monkeypatch):
+    inputs = [tensor("m", "float32", [2, 3], [1, 2, 3, 4, 5, 6]), tensor("v", "float32", [2])]
+    product = case(inputs, [node("t", "transpose", "m"), node("y", "matmul", "t", "v")])
+    checker = on("onnxruntime")
+    known = triage(checker, Failure(product, checker.check([product])[0])).signature()
+    failure = Failure(product, checker.check([product])[0])
+    monkeypatch.delattr(Nursery, "fork")
+    assert triage(checker, failure, known=[known]) == known
+    assert checker.oracle.label == "onnxruntime" and checker.check([product])[0].failed
+
+
+def test_the_refusal_of_a_tile_over_4_gib_is_a_limit(on):
+    tiled = case(
+        [tensor("x", "uint8", [1, 4096])], [node("y", "tile", "x", repeats=[2**20 + 1, 1])]
+    )
+    [verdict] = on("onnxruntime").check([tiled])
+    assert (verdict.kind, verdict.message) == ("unsupported", "Tile refuses a result of over 4 GiB")
 
 
 def test_an_absent_provider_cannot_run(tmp_path):

@@ -1,7 +1,9 @@
 import json
+import re
 from dataclasses import replace
 from hashlib import sha256
 from itertools import product
+from statistics import mean
 
 import pytest
 from driving import generated
@@ -18,13 +20,22 @@ from shapefuzz.fuzz.generator.families import FAMILIES
 from shapefuzz.fuzz.generator.profile import Profile, guiding
 from shapefuzz.fuzz.generator.rules import RULES
 from shapefuzz.fuzz.generator.tokens import GENERATOR_VERSION, Token, case_from_token
+from shapefuzz.fuzz.recipe import Recipe
 from shapefuzz.oracles.onnx_ops import NODES
 from shapefuzz.oracles.onnx_runtime import OnnxRuntime
 from shapefuzz.oracles.spec import oracle_from
 from shapefuzz.oracles.torch_ops import EXPRESSIONS
 
-# When this changes, stored seeds give other cases: raise GENERATOR_VERSION and add its digest.
-DIGESTS = {1: "9ae01fdd16acd85a"}
+# When one changes, stored seeds give other cases: raise GENERATOR_VERSION and add its digests.
+DIGESTS = {
+    1: {
+        "plain": "9ae01fdd16acd85a",
+        "rewrite": "f55e29f3b2f0ed72",
+        "r": "edc6acc25d155af5",
+        "uv": "39070def99282824",
+        "m4": "519c96afaa5eb84a",
+    }
+}
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +44,48 @@ def sample():
     return {family: generated(family, counts.get(family, 300)) for family in FAMILIES}
 
 
+def digest(cases):
+    text = json.dumps([casefile.to_json(case) for case in cases])
+    return sha256(text.encode()).hexdigest()[:16]
+
+
 def test_a_seed_means_what_it_meant(sample):
-    text = json.dumps([casefile.to_json(case) for cases in sample.values() for case in cases])
-    assert sha256(text.encode()).hexdigest()[:16] == DIGESTS[GENERATOR_VERSION]
+    plain = [case for family in sample if family != "rewrite" for case in sample[family]]
+    digests = {"plain": digest(plain), "rewrite": digest(sample["rewrite"])}
+    for letters in "r", "uv", "m4":
+        tokens = (
+            f"g1-{family}-{number:x}-{letters}" for family in FAMILIES for number in range(60)
+        )
+        digests[letters] = digest(map(case_from_token, tokens))
+    assert digests == DIGESTS[GENERATOR_VERSION]
+
+
+def test_the_rewrite_family_has_more_of_what_optimisers_match(sample):
+    def has_a_diamond(case):
+        operands = (list(set(node.args)) for node in case.nodes)
+        pairs = (args for args in operands if len(args) == 2)
+        return any(case.ancestors([a]) & case.ancestors([b]) for a, b in pairs)
+
+    def has_a_scalar(case):
+        return any(x.constant and set(x.shape) <= {1} for x in case.inputs)
+
+    for trait in has_a_diamond, has_a_scalar:
+        edge, rewrite = (mean(map(trait, sample[family])) for family in ("edge", "rewrite"))
+        assert rewrite > max(2 * edge, 0.2)
+
+
+@pytest.mark.parametrize(
+    ("specs", "rewrites", "letters"),
+    [
+        (["torch"], False, "-r"),
+        (["torch", "onnxruntime"], True, ""),
+        (["onnxruntime"], True, "-48005-uv"),
+    ],
+)
+def test_a_run_suits_its_cases_to_its_oracles(specs, rewrites, letters):
+    plan = Recipe(1).plan(list(map(oracle_from, specs)))
+    assert ("rewrite" in plan.families) == rewrites
+    assert re.fullmatch(f"g1-[a-z]+-[0-9a-f]{{9,12}}{letters}", str(plan.token(0)))
 
 
 @pytest.mark.parametrize("name", documented_ops())
