@@ -8,6 +8,7 @@ counted: read it, label it, and give the same --out again, which keeps the runs 
 
 import argparse
 import json
+import shutil
 import signal
 import statistics
 import subprocess
@@ -38,6 +39,8 @@ def hunt(python, seed, budget, folder):
     """For each finding, the CPU time at which it was announced, minimised and confirmed."""
     record = folder / "announced.json"
     if not record.exists():
+        if folder.exists():  # what an interrupted run left would make its findings old ones
+            shutil.rmtree(folder)
         folder.mkdir(parents=True)
         adopt_orphans()
         start, announced = descendants_seconds(), {}

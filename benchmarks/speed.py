@@ -4,6 +4,7 @@
 
 Each round measures them all in turn, so that a machine whose speed drifts treats them alike. A
 fuzzer's rate is the difference between a long run and a short one, which leaves start-up out.
+NNSmith runs each graph eagerly and then through TorchScript, and shapefuzz only eagerly.
 """
 
 import json
@@ -116,9 +117,14 @@ def main(rounds=5):
     ]
     theirs, ours, from_text, from_code, plain = zip(*results)
     heading("Runs", "Cases a CPU second", "Ops a case", "Elements checked a case")
-    row("NNSmith", spread(theirs, 1), f"{peer.sizes['ops']:.1f}", f"{peer.sizes['checked']:,.0f}")
-    row("shapefuzz, `--min-ops 5`", spread(ours), *sizes(five.summary))
-    row("shapefuzz, 1 to 5 ops", spread(plain), *sizes(usual.summary))
+    row(
+        "NNSmith, eager and TorchScript",
+        spread(theirs, 1),
+        f"{peer.sizes['ops']:.1f}",
+        f"{peer.sizes['checked']:,.0f}",
+    )
+    row("shapefuzz, eager, `--min-ops 5`", spread(ours), *sizes(five.summary))
+    row("shapefuzz, eager, 1 to 5 ops", spread(plain), *sizes(usual.summary))
     row("Bare torch, from the programs' text", spread(from_text), sizes(five.summary)[0], 0)
     row("Bare torch, from compiled Python", spread(from_code), sizes(five.summary)[0], 0)
     heading("Ratio, at five ops", "Median (range)")

@@ -28,9 +28,10 @@ class Oracle:
     ops: ClassVar[tuple[str, ...]] = tuple(documented_ops())
     dtypes: ClassVar[tuple[DType, ...]] = ALL
     families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "grad", "invalid", "rewrite")
-    refusals: ClassVar[
-        Mapping[str, str]
-    ] = {}  # the patterns of its limits' errors, and the reasons
+    # The patterns of its limits' errors, and the reasons. One on size excuses only a huge case:
+    # for a small one, the library has worked a size out wrongly.
+    refusals: ClassVar[Mapping[str, str]] = {}
+    size_refusals: ClassVar[Mapping[str, str]] = {}
     numerics: ClassVar[Numerics] = DEFAULT
     eager: ClassVar[bool] = False  # runs node by node, so every node can be checked for free
     has_meta_tensors: ClassVar[bool] = False  # which have a shape and no data

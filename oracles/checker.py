@@ -15,6 +15,7 @@ from shapefuzz.oracles.footprint import size_of, sole_use_of_memory
 from shapefuzz.oracles.limits import Limits
 from shapefuzz.oracles.process import Death, Nursery, Unavailable, Worker
 from shapefuzz.oracles.program import Program
+from shapefuzz.oracles.refusals import reason_for
 from shapefuzz.oracles.trial import HUGE_BYTES, Trial
 from shapefuzz.oracles.verdict import Verdict
 
@@ -219,7 +220,8 @@ class Checker:
         oracle, node, error = self.oracle, program.node_at(line), self.oracle.worded(error)[:4000]
         if error.startswith(_MISINFERRED):
             return Verdict("shape", error.removeprefix(_MISINFERRED), None, len(runs))
-        if reason := oracle.limitation(error):
+        too_large = reason_for(error, oracle.size_refusals) if trial.huge else None
+        if reason := too_large or oracle.limitation(error):
             return Verdict("unsupported", reason)
         if oracle.is_out_of_memory(error):
             if trial.huge:

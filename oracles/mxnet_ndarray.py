@@ -21,8 +21,10 @@ _REFUSALS = {
     r"This operation (only support floating|does not support)": "the op does not take the dtype",
     r"dot only supports|only supported by CuDNN": "the CPU multiplies only float32 and float64",
     r"Too many (reduction axes|broadcast dim)|ndim=\d+ ?too large": "a kernel takes up to 5 dims",
-    r"OverflowError: unsigned int is greater than maximum": "a dim is under 2^32",
     r"Transpose support at most": "transpose takes up to 6 dims",
+}
+_SIZE_REFUSALS = {
+    r"OverflowError: unsigned int is greater than maximum": "a dim is under 2^32",
     r"USE_INT64_TENSOR_SIZE": "this build refuses tensors of 2^31 elements",
 }
 
@@ -45,7 +47,7 @@ class Mxnet(Oracle):
     dtypes = tuple(dtype for dtype in ALL if dtype not in (INT16, BFLOAT16))
     families = ("edge", "huge", "grad")
     numerics = Numerics(orders_nan=False)
-    refusals = _REFUSALS
+    refusals, size_refusals = _REFUSALS, _SIZE_REFUSALS
     eager = True
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:

@@ -41,7 +41,6 @@ _LIMITATIONS = {
     r"Could not find an implementation for (\w+)": "there is no {} kernel for the dtype",
     r"(\w+) data type is not supported with (\w+)": "there is no {1} kernel for the dtype",
     r"official support for domain ai.onnx is till opset": "this release predates opset 18",
-    r"(\w+) output tensor would require more than": "{} refuses a result of over 4 GiB",
     r"NOT_IMPLEMENTED.*running (\w+) node": "the {} kernel says that it is not implemented",
 }
 _PREAMBLE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Name:'[^']*' Status Message: ")
@@ -57,6 +56,7 @@ class OnnxRuntime(OnnxConsumer):
     keys = {"provider": "CPUExecutionProvider", "optimiser": "all", "without": ""}
     choices = {"optimiser": tuple(_LEVELS)}
     refusals = _LIMITATIONS
+    size_refusals = {r"(\w+) output tensor would require more": "{} refuses a result of over 4 GiB"}
     numerics = Numerics(orders_nan=False, averages_nothing=False, overrides=_ALLOWANCES)
 
     def start(self) -> str:

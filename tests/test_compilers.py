@@ -64,6 +64,14 @@ def test_the_refusal_of_a_tile_over_4_gib_is_a_limit(on):
     assert (verdict.kind, verdict.message) == ("unsupported", "Tile refuses a result of over 4 GiB")
 
 
+def test_a_limit_on_size_does_not_excuse_a_small_case(on, monkeypatch):
+    checker = on("onnxruntime")
+    planted = "Tile output tensor would require more than 4294967296 bytes"
+    monkeypatch.setattr(checker.oracle, "session", lambda writer: f"int({planted!r})")
+    tiled = case([tensor("x", "uint8", [2])], [node("y", "tile", "x", repeats=[2])])
+    assert checker.check([tiled])[0].kind == "error"
+
+
 def test_an_absent_provider_cannot_run(tmp_path):
     done = shapefuzz(tmp_path, "run --oracle onnxruntime,provider=NoSuchProvider", status=125)
     assert "there is no NoSuchProvider" in done.stderr

@@ -9,7 +9,7 @@ from shapefuzz.engine.evaluate import MAX_WORK, Evaluator
 from shapefuzz.engine.gradient import influenced
 from shapefuzz.fuzz.generator.builder import Builder, Built, Redraw, is_telling
 from shapefuzz.fuzz.generator.choices import Choices
-from shapefuzz.fuzz.generator.growth import fan_out, grow
+from shapefuzz.fuzz.generator.growth import WIDEST_FAN, fan_out, grow
 from shapefuzz.fuzz.generator.huge import huge
 from shapefuzz.fuzz.generator.invalid import invalid
 from shapefuzz.fuzz.generator.profile import Profile
@@ -27,7 +27,8 @@ def _grown(b: Builder, growth: Callable[[Builder], None] = grow) -> Builder:
 
 
 def edge(c: Choices, profile: Profile) -> Built:
-    return _grown(Builder(c, profile), fan_out if c.chance(20) else grow).built()
+    b = Builder(c, profile)
+    return _grown(b, fan_out if c.chance(20) and profile.min_ops <= WIDEST_FAN else grow).built()
 
 
 def dynamic(c: Choices, profile: Profile) -> Built:

@@ -8,6 +8,7 @@ from shapefuzz.fuzz.generator.builder import Builder, Redraw, Var, most
 from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.rules import RULES
 
+WIDEST_FAN = 5
 _DTYPE_WEIGHTS = {FLOAT32: 10, FLOAT64: 4, INT64: 3, FLOAT16: 3, BFLOAT16: 3, BOOL: 1}
 
 
@@ -64,7 +65,7 @@ def fan_out(b: Builder) -> None:
     """
     c, dtype = b.c, b.c.pick(_dtype_pool(b.profile, "copy"))
     b.harsh, b.room = True, max(b.room, 40)
-    b.wanted = max(min(b.profile.max_ops, 5), b.profile.min_ops)
+    b.wanted = min(b.profile.max_ops, WIDEST_FAN)
     shape = b.shape(c.weighted({1: 45, 2: 40, 3: 15}))
     if c.chance(15):
         shape = (c.pick([65, 129, 257, 513, 513, 515, 1025]),)
