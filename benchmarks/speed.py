@@ -25,7 +25,7 @@ from shapefuzz.oracles.program import Program
 from shapefuzz.oracles.spec import oracle_from
 from shapefuzz.oracles.trial import Trial
 
-SHORT, LONG = 1, 21  # seconds
+SHORT, LONG = 1, 16  # seconds
 NNSMITH_MEMORY = 12 * 2**30
 BARE_CASES = 10_000
 
@@ -64,7 +64,7 @@ class Shapefuzz:
         self.words, self.summary = words, None
 
     def fuzz(self, seconds, seed):
-        words = f"--oracle torch --jobs 1 --time {seconds}s --seed {seed} {SMALL} {self.words}"
+        words = f"--oracle torch --jobs 1 --time {seconds}s --seed {seed} {self.words}"
         cost, self.summary = campaign(words)
         return self.summary["verdicts"]["agree"], cost.cpu
 
@@ -92,7 +92,7 @@ def bare_rates(programs, scope):
     codes = [compile(program.text, "<program>", "exec") for program in programs]
     compiled = time.process_time()
     for program, code in zip(programs, codes):
-        scope["DATA"] = program.data
+        scope.update(program.data)
         exec(code, scope)
         try:
             list(scope["run"]())
@@ -108,32 +108,34 @@ def spread(values, digits=0):
 
 
 def main(rounds=5):
-    peer, five, usual = Nnsmith(), Shapefuzz("--min-ops 5"), Shapefuzz("")
+    peer, five = Nnsmith(), Shapefuzz(f"{SMALL} --min-ops 5")
+    static, usual = Shapefuzz("--family edge --min-ops 5"), Shapefuzz(SMALL)
     bare = bare_programs(1)
     bare_rates(*bare)  # torch sets each kernel up on first use
     results = [
-        (rate(peer, seed), rate(five, seed), *bare_rates(*bare), rate(usual, seed))
+        (*(rate(fuzzer, seed) for fuzzer in (peer, five, static, usual)), *bare_rates(*bare))
         for seed in range(1, rounds + 1)
     ]
-    theirs, ours, from_text, from_code, plain = zip(*results)
-    heading("Runs", "Cases a CPU second", "Ops a case", "Elements checked a case")
-    row(
-        "NNSmith, eager and TorchScript",
-        spread(theirs, 1),
-        f"{peer.sizes['ops']:.1f}",
-        f"{peer.sizes['checked']:,.0f}",
-    )
-    row("shapefuzz, eager, `--min-ops 5`", spread(ours), *sizes(five.summary))
-    row("shapefuzz, eager, 1 to 5 ops", spread(plain), *sizes(usual.summary))
-    row("Bare torch, from the programs' text", spread(from_text), sizes(five.summary)[0], 0)
-    row("Bare torch, from compiled Python", spread(from_code), sizes(five.summary)[0], 0)
-    heading("Ratio, at five ops", "Median (range)")
+    theirs, ours, forward, plain, from_text, from_code = zip(*results)
+    ops = sizes(five.summary)[0]
+    heading("What runs", "Cases a CPU second", "Ops a case", "Elements checked a case")
+    peer_sizes = f"{peer.sizes['ops']:.1f}", f"{peer.sizes['checked']:,.0f}"
+    row("NNSmith, eager and TorchScript", spread(theirs, 1), *peer_sizes)
+    row("shapefuzz, `--min-ops 5`", spread(ours), *sizes(five.summary))
+    row("shapefuzz, `--min-ops 5 --family edge`", spread(forward), *sizes(static.summary))
+    row("shapefuzz, 1 to 5 ops", spread(plain), *sizes(usual.summary))
+    row("Bare torch, from the programs' text", spread(from_text), ops, 0)
+    row("Bare torch, from compiled Python", spread(from_code), ops, 0)
+    # NNSmith's solver stalls now and then, which a median hides and a long run pays for.
+    heading("Ratio, at five ops", "Median of the rounds", "Of the mean rates")
     for name, above, below in (
-        ("shapefuzz's rate over NNSmith's", ours, theirs),
-        ("shapefuzz's cost over bare torch's, from text", from_text, ours),
-        ("shapefuzz's cost over bare torch's, from compiled Python", from_code, ours),
+        ("Rate over NNSmith's", ours, theirs),
+        ("Rate over NNSmith's, `edge` alone", forward, theirs),
+        ("Cost over bare torch's, from text", from_text, ours),
+        ("Cost over bare torch's, from compiled Python", from_code, ours),
     ):
-        row(name, spread([a / b for a, b in zip(above, below)], 1))
+        ratios = [a / b for a, b in zip(above, below)]
+        row(name, spread(ratios, 1), f"{sum(above) / sum(below):.1f}")
     median, mean, most = peer.sizes["tensors"]
     print(f"\nElements of NNSmith's tensors: median {median:,.0f}, mean {mean:,.0f}, most {most:,}")
 

@@ -14,8 +14,8 @@ from shapefuzz.engine.numerics import Rounding, narrow_integer
 def _ends(terms: Sequence[Value]) -> tuple[Sequence[Value], Sequence[Value], bool]:
     if tuple not in map(type, terms):
         return terms, terms, False
-    los, his, nans = zip(*map(bounds, terms))
-    return los, his, any(nans)
+    los, his, nans = zip(*[x if type(x) is tuple else bounds(x) for x in terms])
+    return los, his, True in nans
 
 
 def _has_nan(terms: Sequence[Value]) -> bool:
@@ -27,8 +27,9 @@ def _integer_sum(dtype: DType, terms: Sequence[Value]) -> Value:
     if los is his and sum(map(abs, los)) <= dtype.max:
         return sum(los)
     # Some order adds all the terms of one sign first.
-    least, most = sum(x for x in los if x < 0), sum(x for x in his if x > 0)
-    if dtype is not UINT8 and (least < dtype.min or most > dtype.max):
+    if dtype is not UINT8 and (
+        sum([x for x in los if x < 0]) < dtype.min or sum([x for x in his if x > 0]) > dtype.max
+    ):
         return None
     return narrow_integer(dtype, sum(los), sum(his))
 
@@ -59,7 +60,8 @@ def _float_sum(dtype: DType, terms: Sequence[Value], extra: int, may_be_exact: b
     relative = (count - 1 + extra + 2 * (dtype.size == 8)) * 2.0**-dtype.precision
     error = relative * magnitude + (count * underflow if extra else 0)
     if magnitude * (1 + relative) <= dtype.max:
-        return fsum(los) - error, fsum(his) + error, may_be_nan
+        least = fsum(los)
+        return least - error, (least if los is his else fsum(his)) + error, may_be_nan
     may_rise = sum(x for x in his if x > 0) * (1 + relative) > dtype.max
     may_fall = sum(x for x in los if x < 0) * (1 + relative) < dtype.min
     may_be_nan |= may_rise and may_fall
@@ -102,7 +104,7 @@ def _or_zero_if_subnormal(values: Sequence[Value]) -> list[Value]:
 
 def _products(dtype: DType, xs: Sequence[Value], ys: Sequence[Value]) -> list[Value]:
     """Their enclosures before any rounding to the dtype."""
-    if dtype is not FLOAT64 and tuple not in map(type, xs) and tuple not in map(type, ys):
+    if dtype is not FLOAT64 and tuple not in map(type, [*xs, *ys]):
         return list(map(operator.mul, xs, ys))
     return [enclose(*true_product(dtype, x, y)) for x, y in zip(xs, ys)]
 

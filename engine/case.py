@@ -76,9 +76,10 @@ class Input:
         return Type(self.dtype, self.shape)
 
     def sizes(self, binding: Binding) -> Sizes:
-        return tuple(
-            [dim if isinstance(dim, int) else binding[str(dim.name)] for dim in self.shape]
-        )
+        shape: Any = self.shape
+        if Range in map(type, shape):
+            return tuple([dim if isinstance(dim, int) else binding[dim.name] for dim in shape])
+        return tuple(shape)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from math import prod
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from shapefuzz.engine.case import Binding, Case, Input, Node, Sizes, gradient_name
+from shapefuzz.engine.case import Binding, Case, Input, Node, gradient_name
 from shapefuzz.engine.dims import check_extent
 from shapefuzz.engine.dtypes import DType
 from shapefuzz.engine.errors import CaseError, TooCostly
 from shapefuzz.engine.gradient import backward, check_cotangent
 from shapefuzz.engine.infer import blaming, valid_nodes
-from shapefuzz.engine.numerics import DEFAULT, Numerics, rounding_for
+from shapefuzz.engine.numerics import DEFAULT, Numerics
 from shapefuzz.engine.ops import DEFINITIONS, Op
 from shapefuzz.engine.ops.base import Composite, Result, ShapedAtRunTime
 from shapefuzz.engine.ops.minibatch import Draws
@@ -102,7 +102,7 @@ class Evaluator:
         dtype, inferred = op.result_type(operands, node.attrs)
         if isinstance(op, Composite):
             return self._expand(op, operands, node.attrs)
-        shape = cast(Sizes, inferred)
+        shape: Any = inferred
         if isinstance(op, ShapedAtRunTime):
             self.will_probe(operands[-1])
             self.settle()
@@ -114,7 +114,7 @@ class Evaluator:
             self.spend(op.fixed_work(*operands))
             self._unchecked.append((node, operands, len(self._planned)))
         self.applied.add((node.op, dtype))
-        result = Result(shape, rounding_for(self.numerics, node.op, dtype, nearest))
+        result = Result(shape, self.numerics.rounding(node.op, dtype, nearest))
         elements = op.evaluate(result, *operands, **node.attrs)
         return Tensor(dtype, shape, self._keep(elements, operands))
 

@@ -1,7 +1,8 @@
 """How much rounding error a library is allowed. Allowances are data, each with its reason."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import ceil, floor, nan, ulp
 
 from shapefuzz.engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FLOATS, UINT8, DType
@@ -35,9 +36,6 @@ class Numerics:
     averages_nothing: bool = True  # false where the mean of no elements is unspecified
     overrides: tuple[Allowance, ...] = ()
 
-    def __hash__(self) -> int:
-        return len(self.overrides)  # it keys caches that are read for every node
-
     @property
     def flags(self) -> tuple[bool, bool, bool]:
         return self.rounds_every_op, self.orders_nan, self.averages_nothing
@@ -49,6 +47,14 @@ class Numerics:
 
     def allowance(self, op: str, dtype: DType) -> Allowance | None:
         return self._allowances.get((op, dtype))
+
+    @cached_property
+    def rounding(self) -> "Callable[[str, DType, bool], Rounding]":
+        """Takes an op, its result's dtype, and whether that is certainly rounded to nearest."""
+        return cache(partial(Rounding, self))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Numerics, (*self.flags, self.overrides)  # without its caches
 
 
 DEFAULT = Numerics()
@@ -120,6 +126,3 @@ class Rounding:
             step = ulp(hi) * coarseness
             hi += self._ulps * (step if step > tiny else tiny) + self.absolute
         return self.exact(lo, hi, may_be_nan)
-
-
-rounding_for = cache(Rounding)

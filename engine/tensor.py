@@ -1,6 +1,5 @@
 """Tensors whose elements are computed on demand, one at a time or all at once."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice, repeat
 from math import prod
@@ -36,15 +35,15 @@ def ravel(position: Iterable[int], shape: Sizes) -> int:
     return index
 
 
-class Elements(ABC):
+class Elements:
     """A tensor's elements in row-major order."""
 
     count: int
     cost = 1  # about how many scalar steps one element takes, alone
 
-    @abstractmethod
     def __getitem__(self, where: Any) -> Any:
         """One element, or a list of them for a slice."""
+        raise NotImplementedError
 
     def all(self) -> list[Value]:
         return [self[i] for i in range(self.count)]
@@ -67,8 +66,8 @@ class Elements(ABC):
 
 
 class OnDemand(Elements):
-    @abstractmethod
-    def at(self, index: int) -> Value: ...
+    def at(self, index: int) -> Value:
+        raise NotImplementedError
 
     def __getitem__(self, where: Any) -> Any:
         if type(where) is slice:

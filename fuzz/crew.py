@@ -47,12 +47,16 @@ def _serve(channel: Connection, plan: Plan, oracles: Sequence[Oracle], limits: L
     """The main function of a job's process. Its workers die with it, however it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    gc.set_threshold(100_000)  # a batch keeps many small objects, and few are in cycles
+    # A batch keeps many small objects, and few are in cycles. So they are looked at only between
+    # batches, or when triage has made very many.
+    gc.freeze()
+    gc.set_threshold(1_000_000)
     job = Job(Lab(limits), plan, oracles)
     with suppress(EOFError, ConnectionError):
         channel.send(job.answer(None))
         while True:
             channel.send(job.answer(channel.recv()))
+            gc.collect()
 
 
 class LocalCrew:

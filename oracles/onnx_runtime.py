@@ -93,6 +93,6 @@ def serialised(case: Case) -> bytes:
     """The case's ONNX model. Raises ValueError if onnx's checker rejects it."""
     oracle, program = OnnxRuntime({}, ""), Program(standalone=False)
     OnnxWriter(Trial(oracle, case).case, program).define()
-    scope: dict[str, Any] = {"DATA": program.data}
+    scope: dict[str, Any] = dict(program.data)
     exec("\n".join([runtimes.source("arrays"), runtimes.source("for_onnx"), program.text]), scope)
     return bytes(scope["model"]().SerializeToString())

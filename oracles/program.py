@@ -22,7 +22,7 @@ LONGEST_SPELLED = 64  # elements of a cycled input; a longer one is built from i
 class Program:
     def __init__(self, *, standalone: bool) -> None:
         self.standalone = standalone  # data is written out as literals, not sent as bytes
-        self.data: list[tuple[bytes, str, Sizes]] = []
+        self.data: dict[str, tuple[bytes, str, Sizes]] = {}
         self._lines: list[str] = []
         self._nodes: dict[int, str] = {}
 
@@ -32,11 +32,12 @@ class Program:
             self._nodes[len(self._lines)] = node
 
     def attach(self, dtype: DType, values: Sequence[Any], shape: Sizes) -> str:
-        """An expression for a tensor's bytes, dtype and shape. Compiling a program costs more
-        than running it, and more with every literal.
+        """The name of a global that holds a tensor's bytes, dtype and shape. Compiling a program
+        costs more than running it, and more with every literal.
         """
-        self.data.append((dtype.pack(values), dtype.name, shape))
-        return f"DATA[{len(self.data) - 1}]"
+        name = f"DATA{len(self.data)}"
+        self.data[name] = dtype.pack(values), dtype.name, shape
+        return name
 
     def node_at(self, line: int | None) -> str | None:
         return self._nodes.get(line or 0)

@@ -68,7 +68,8 @@ class Trial:
         oracle.admit(case, self.values)
         if case.bindings[0]:
             self._check_the_law()
-        self.huge = any(size_of(x) >= HUGE_BYTES for known in self.values for x in known.values())
+        sizes = [size_of(x) for known in self.values for x in known.values()]
+        self.huge = max(sizes, default=0) >= HUGE_BYTES
         self.footprint = max(_footprint(oracle, case, known) for known in self.values)
         inputs = [x.name for x in oracle.fed(case)]
         names = [] if case.invalid else inputs + list(case.results)
@@ -104,11 +105,11 @@ class Trial:
         for binding, (expectations, run) in enumerate(zip(self.expectations, runs, strict=True)):
             # Inputs come first: a changed one would make correct results look wrong.
             for expected, observed in zip(expectations, run, strict=True):
-                if failure := _compare(expected, observed):
-                    return replace(failure, binding=binding)
+                if not _is_right(expected, observed):
+                    return replace(_failure(expected, observed), binding=binding)
                 if not expected.is_input:
                     values, dtype = expected.values, expected.tensor.dtype
-                    if isinstance(expected.tensor.elements, Draws):
+                    if type(expected.tensor.elements) is Draws:
                         values = values[:1]  # draws are judged together, and so count once
                     checked += len(values)
                     probed |= bool(expected.probes)
@@ -116,7 +117,17 @@ class Trial:
         return Verdict("agree", checked=checked, undecided=undecided, probed=probed)
 
 
-def _compare(expected: Expectation, observed: Observation) -> Verdict | None:
+def _is_right(expected: Expectation, observed: Observation) -> bool:
+    dtype, shape, elements = expected.tensor
+    if observed[:2] != (dtype.name, shape):
+        return False
+    actual = dtype.unpack(observed[2])
+    if type(elements) is Draws:
+        return not elements.objection(actual)
+    return list(actual) == expected.values or all(map(holds, expected.values, actual))
+
+
+def _failure(expected: Expectation, observed: Observation) -> Verdict:
     name, (dtype, shape, elements) = expected.name, expected.tensor
     actual_dtype, actual_shape, data = observed
 
@@ -131,10 +142,7 @@ def _compare(expected: Expectation, observed: Observation) -> Verdict | None:
             return failure(kind, f"{name} has {kind} {got}, expected {right}", difference)
     actual = list(dtype.unpack(data))
     if isinstance(elements, Draws):
-        objection = elements.objection(actual)
-        return failure("value", f"{name} {objection}") if objection else None
-    if actual == expected.values or all(map(holds, expected.values, actual)):
-        return None
+        return failure("value", f"{name} {elements.objection(actual)}")
     places = expected.probes or range(len(actual))
     wrong = [row for row in zip(places, expected.values, actual) if not holds(*row[1:])]
     differences = [

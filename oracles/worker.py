@@ -52,7 +52,7 @@ def observe(scope: Any, tensor: Any, shape: Any, probes: Any) -> Any:
 
 def execute(runtime: Any, text: str, data: Any, wanted: Any) -> Any:
     """Runs one program. `wanted` gives a shape and probes for each tensor that each run yields."""
-    scope, runs = dict(runtime, DATA=data), []
+    scope, runs = dict(runtime, **data), []
     linecache.cache[PROGRAM] = (len(text), None, text.splitlines(True), PROGRAM)
     code = compile(text, PROGRAM, "exec")
     try:

@@ -111,6 +111,7 @@ class Builder:
         if profile.max_ops > 5 or profile.min_ops > 1:
             self.wanted = c.between(profile.min_ops, profile.max_ops)
         self.may_vary = runs > 1  # until then, a value's type is that of its one tensor
+        self._may_be_random = False
         self.inputs: list[Input] = []
         self.nodes: list[Node] = []
         self.vars: list[Var] = []
@@ -232,8 +233,10 @@ class Builder:
         return self.input(dtype, shape, None, **style)
 
     def usable(self) -> list[Var]:
+        if not self._may_be_random:
+            return self.vars
         random = {node.name for node in self.nodes if node.op == "random_bernoulli"}
-        return [x for x in self.vars if x.name not in random] if random else self.vars
+        return [x for x in self.vars if x.name not in random]
 
     def apply(self, op: str, args: Sequence[Var], **attrs: Any) -> Var:
         definition = DEFINITIONS[op]
@@ -256,9 +259,11 @@ class Builder:
             self.may_vary = True
         else:
             type = Type(tensors[0].dtype, tensors[0].shape)
-        for tensor in tensors:
-            self.accept(node, args, tensor, evaluator)
+        for i, tensor in enumerate(tensors):
+            if not i or tensor is not tensors[0]:
+                self.accept(node, args, tensor, evaluator)
         self.nodes.append(node)
+        self._may_be_random |= op == "random_bernoulli"
         self.applied |= evaluator.applied
         return self._add(name, type, tensors)
 
@@ -317,4 +322,4 @@ def is_telling(values: Sequence[Value], dtype: DType) -> bool:
     sample = values[:: len(values) // 24 + 1]
     if 5 * count_undecided(sample, dtype) > len(sample):
         return False
-    return 2 * sum(map(operator.ne, sample, sample)) <= len(sample) + 1
+    return not dtype.is_float or 2 * sum(map(operator.ne, sample, sample)) <= len(sample) + 1

@@ -53,6 +53,9 @@ class Seeded(Choices):
         return self._bits(32) * bound >> 32 if bound < 2**20 else self._bits(96) * bound >> 96
 
     # The same draws as the general methods make, for one call less.
+    def pick(self, options: Sequence[T]) -> T:
+        return options[self._bits(32) * len(options) >> 32]
+
     def chance(self, percent: int) -> bool:
         return self._bits(32) * 100 >> 32 >= 100 - percent
 

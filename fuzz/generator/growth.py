@@ -46,8 +46,9 @@ def carry_on(b: Builder, x: Var) -> tuple[str, Var]:
     if not pool:
         raise Redraw
     # An op beside its own kind is where rewrites cancel and merge.
-    again = [node.op for node in b.nodes[-1:] if node.op in pool]
-    return (again[0] if again and b.c.chance(15) else b.c.pick(pool)), x
+    if b.nodes and b.nodes[-1].op in pool and b.c.chance(15):
+        return b.nodes[-1].op, x
+    return b.c.pick(pool), x
 
 
 def next_step(b: Builder) -> tuple[str, Var]:
