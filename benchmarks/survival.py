@@ -13,7 +13,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-RUN = "-m shapefuzz run --oracle onnxruntime --family edge --jobs 1 --seed 1 --cases 12000"
+RUN = "-m shapefuzz run --oracle onnxruntime --family edge --jobs 1 --seed 1 --cases 40000"
 
 
 def start(out, *more):

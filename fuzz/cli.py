@@ -56,7 +56,9 @@ def cli() -> None:
 _RUN_OPTIONS = (
     oracles_option,
     python_option,
-    many("--family", "families", f"Of {', '.join(FAMILIES)}. By default all."),
+    many(
+        "--family", "families", f"Of {', '.join(FAMILIES)}. By default all that suit the oracles."
+    ),
     many("--op", "ops", "Use only this op."),
     many("--exclude-op", "excluded_ops", "Leave this op out."),
     many("--dtype", "dtypes", "Use only this dtype for data."),

@@ -87,6 +87,12 @@ class Oracle:
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         """Raises Unsupported for a case that cannot be translated. `values` has one per binding."""
 
+    def may_change_values(self, case: Case, values: Values) -> bool:
+        """Whether a documented rewrite may take this case outside its enclosures. Its dtypes and
+        shapes are still judged, and it must still run.
+        """
+        return False
+
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         raise NotImplementedError
 

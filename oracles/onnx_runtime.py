@@ -7,7 +7,8 @@ from shapefuzz.engine.case import Case
 from shapefuzz.engine.dtypes import FLOAT16, FLOAT32, FLOAT64
 from shapefuzz.engine.numerics import FULL, Allowance, Numerics
 from shapefuzz.oracles import runtimes
-from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.base import Oracle, Values
+from shapefuzz.oracles.moved_scales import order_matters
 from shapefuzz.oracles.onnx_consumer import OnnxConsumer
 from shapefuzz.oracles.onnx_program import OnnxWriter
 from shapefuzz.oracles.program import Program
@@ -71,6 +72,11 @@ class OnnxRuntime(OnnxConsumer):
         others = self.options["without"]
         names = () if self.options["optimiser"] == "off" else _PASSES.split()
         return {name: self.having(without=f"{others}:{name}".lstrip(":")) for name in names}
+
+    def may_change_values(self, case: Case, values: Values) -> bool:
+        # MatMulScaleFusion, whose header says that it changes the order of operations. This holds
+        # with that pass off too, so that every setting judges a case alike.
+        return not case.shapes_only and order_matters(case, values)
 
     def session(self, writer: OnnxWriter) -> str:
         provider, level = self.options["provider"], _LEVELS[self.options["optimiser"]]

@@ -73,13 +73,15 @@ class Trial:
         self.footprint = max(_footprint(oracle, case, known) for known in self.values)
         inputs = [x.name for x in oracle.fed(case)]
         names = [] if case.invalid else inputs + list(case.results)
-        self.expectations = [
-            [
-                _expect(name, known[name], is_input=i < len(inputs), shapes_only=case.shapes_only)
-                for i, name in enumerate(names)
-            ]
-            for known in self.values
-        ]
+        self.expectations: list[list[Expectation]] = []
+        for known in self.values:
+            shapes_only = case.shapes_only or oracle.may_change_values(case, known)
+            self.expectations.append(
+                [
+                    _expect(name, known[name], is_input=i < len(inputs), shapes_only=shapes_only)
+                    for i, name in enumerate(names)
+                ]
+            )
 
     def _check_the_law(self) -> None:
         for name, inferred in infer(self.case).items():

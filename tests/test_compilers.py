@@ -56,6 +56,31 @@ def test_a_repeat_of_a_wrong_rewrite_is_recognised_without_a_new_worker(on, monk
     assert checker.oracle.label == "onnxruntime" and checker.check([product])[0].failed
 
 
+def scaled_product(dtype, x, op, scale, y):
+    inputs = [tensor("x", dtype, [1], [x]), tensor("y", dtype, [1], [y])]
+    inputs.append(tensor("s", dtype, [], [scale], constant=True))
+    return case(inputs, [node("scaled", op, "x", "s"), node("z", "matmul", "y", "scaled")])
+
+
+@pytest.mark.parametrize(
+    ("x", "op", "scale", "y", "checked"),
+    [
+        (1e-41, "mul", -2.99e9, 0.40013, 0),
+        (3e38, "mul", 0.125, 4, 0),
+        (3e38, "div", 8, 4, 0),
+        (1.7, "mul", 0.125, 4, 1),
+    ],
+)
+def test_a_scale_may_move_across_a_product(x, op, scale, y, checked, on):
+    [verdict] = on("onnxruntime").check([scaled_product("float32", x, op, scale, y)])
+    assert (verdict.kind, verdict.checked) == ("agree", checked)
+
+
+def test_a_scale_that_moves_must_still_load(on):
+    [verdict] = on("onnxruntime").check([scaled_product("float64", 1, "div", 0, 1)])
+    assert verdict.kind == "error" and "alpha" in verdict.message
+
+
 def test_the_refusal_of_a_tile_over_4_gib_is_a_limit(on):
     tiled = case(
         [tensor("x", "uint8", [1, 4096])], [node("y", "tile", "x", repeats=[2**20 + 1, 1])]
