@@ -128,6 +128,9 @@ def _names_in(code: str) -> set[str]:
     return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
 
 
+_names_in_helper = cache(_names_in)  # every reproducer draws on the same few
+
+
 def _support(sources: Sequence[str], code: str) -> tuple[list[str], list[str]]:
     """The import lines and the helper functions that `code` needs."""
     imports: list[tuple[str, str]] = []
@@ -141,7 +144,7 @@ def _support(sources: Sequence[str], code: str) -> tuple[list[str], list[str]]:
     used, pending = set[str](), _names_in("\n".join([code, *settings]))
     while pending:
         used.add(name := pending.pop())
-        pending |= _names_in(functions.get(name, "")) - used
+        pending |= _names_in_helper(functions.get(name, "")) - used
     needed = {line.replace("TYPE_CHECKING, ", "") for name, line in imports if name in used}
     lines = sorted(needed, key=lambda line: (line.startswith("from"), line))
     standard = [line for line in lines if line.split()[1] in sys.stdlib_module_names]

@@ -1,5 +1,6 @@
 """Eager torch, on the CPU and on a GPU where there is one."""
 
+import pickle
 import sys
 from collections import Counter
 from math import prod
@@ -13,7 +14,9 @@ from shapefuzz.fuzz.triage import Failure, triage
 from shapefuzz.oracles.checker import Lab
 from shapefuzz.oracles.limits import Limits
 from shapefuzz.oracles.process import Unavailable
+from shapefuzz.oracles.program import Program
 from shapefuzz.oracles.spec import oracle_from
+from shapefuzz.oracles.trial import Trial
 from shapefuzz.regressions.repro import reproducer
 
 
@@ -124,3 +127,25 @@ def test_reproducers_of_right_cases_pass(spec, on, tmp_path):
     each = "import runpy, sys\nfor p in sys.argv[1:]: runpy.run_path(p, run_name='__main__')"
     done = execute([sys.executable, "-c", each, *paths], tmp_path)
     assert done.stdout.count("PASS") == len(paths) > 60, done.stderr
+
+
+LATE_IMPORTS = """import pickle, sys
+runtime, programs = pickle.load(open("programs", "rb"))
+exec(runtime, scope := {})
+before = set(sys.modules)
+for text, data in programs:
+    scope.update(data)
+    exec(text, scope)
+    list(scope["run"]())
+print(sorted(sys.modules.keys() - before))"""
+
+
+def test_a_fresh_worker_has_nothing_left_to_import(tmp_path):
+    """Each replay and each confirmation would pay for it again."""
+    oracle, programs = oracle_from("torch"), []
+    for one in generated("edge", 200) + generated("grad", 50):
+        oracle.translate([Trial(oracle, one).case], program := Program(standalone=False))
+        programs.append((program.text, program.data))
+    (tmp_path / "programs").write_bytes(pickle.dumps(("\n".join(oracle.runtime), programs)))
+    done = execute([sys.executable, "-c", LATE_IMPORTS], tmp_path)
+    assert done.stdout == "[]\n", done.stderr

@@ -1,6 +1,7 @@
 """Builds torch's inputs and reads its results."""
 
 import platform
+from contextlib import suppress
 from math import inf, nan  # noqa: F401 - programs spell their literals with these
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,11 @@ import torch.nn.functional as F  # noqa: F401 - for programs
 
 if TYPE_CHECKING:
     from shapefuzz.oracles.runtimes.arrays import repeated
+
+# Gradients and broadcast_shapes import this on first use, which would cost each fresh worker half a
+# second. Old releases have no such module.
+with suppress(ImportError):
+    import torch.fx.experimental.symbolic_shapes
 
 
 def start(device: str) -> "dict[str, Any]":
