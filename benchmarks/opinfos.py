@@ -1,8 +1,8 @@
 """Checks the engine against torch's OpInfos, which are read from the installed package.
 
-    python benchmarks/opinfos.py [--samples N] [--seed N] [--verbose] [NAME]...
+    python benchmarks/opinfos.py [--dtype NAME] [--samples N] [--seed N] [--verbose] [NAME]...
 
-Each float32 sample is imported, and eager torch's result of the original call is compared with the
+Each sample is imported, and eager torch's result of the original call is compared with the
 enclosures of the case. An OpInfo counts if a sample imports and has an element that is decided.
 """
 
@@ -22,6 +22,7 @@ from shapefuzz.engine.values.evaluate import evaluate
 from shapefuzz.oracles.libraries.torch.eager import Torch
 from shapefuzz.oracles.libraries.torch.reader.program import import_function
 
+FLOATS = ("float16", "bfloat16", "float32", "float64")
 LARGEST = 3000  # elements in a sample's inputs, so that the engine is quick
 # Their results are whatever the memory held.
 UNINITIALISED = "empty empty_like empty_strided empty_permuted new_empty new_empty_strided".split()
@@ -37,13 +38,13 @@ class Tally:
     disagreements: list = field(default_factory=list)
 
 
-def opinfos():
+def opinfos(dtype=torch.float32):
     from torch.testing._internal.common_methods_invocations import op_db
 
     return [
         info
         for info in op_db
-        if torch.float32 in info.supported_dtypes("cpu") and info.name not in UNINITIALISED
+        if dtype in info.supported_dtypes("cpu") and info.name not in UNINITIALISED
     ]
 
 
@@ -83,9 +84,9 @@ def as_program(info, sample):
     return program, [leaves[i] for i in places]
 
 
-def survey(info, count, seed=0):
+def survey(info, count, seed=0, dtype=torch.float32):
     torch.manual_seed(seed)
-    samples = info.sample_inputs("cpu", torch.float32, set_seed=False)
+    samples = info.sample_inputs("cpu", dtype, set_seed=False)
     programs = [(number, *as_program(info, sample)) for number, sample in enumerate(samples)]
     programs = [each for each in programs if sum(x.numel() for x in each[2]) <= LARGEST]
     random.Random(seed).shuffle(programs)
@@ -107,14 +108,14 @@ def survey(info, count, seed=0):
     return tally
 
 
-def main(names, samples, seed, verbose):
+def main(names, dtype, samples, seed, verbose):
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     totals = Counter()
-    for info in opinfos():
+    for info in opinfos(getattr(torch, dtype)):
         if names and info.full_name not in names:
             continue
-        tally = survey(info, samples, seed)
+        tally = survey(info, samples, seed, getattr(torch, dtype))
         for line in tally.disagreements:
             print(f"DISAGREES {info.full_name}, {line}", flush=True)
         if verbose and tally.refusals:
@@ -129,7 +130,7 @@ def main(names, samples, seed, verbose):
         totals["samples that disagree"] += len(tally.disagreements)
         totals["elements"] += tally.elements
         totals["elements decided"] += tally.decided
-    print("| Of float32 | Count |\n|---|--:|")
+    print(f"| Of {dtype} | Count |\n|---|--:|")
     for what, count in totals.items():
         print(f"| {what} | {count:,} |")
     return int(totals["samples that disagree"] > 0)
@@ -138,6 +139,7 @@ def main(names, samples, seed, verbose):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="by default all OpInfos")
+    parser.add_argument("--dtype", choices=FLOATS, default="float32")
     parser.add_argument("--samples", type=int, default=8, help="of each OpInfo")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--verbose", action="store_true", help="say why samples do not import")
