@@ -1,5 +1,6 @@
 """Normalisation: `(x - mean) / sqrt(var + eps) * weight + bias`, where `var` has no correction.
 Channels lie on axis 1. A result may be anything where a sum of squares could overflow.
+With `bias_only`, the last operand is the bias, and there is no weight.
 """
 
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from shapefuzz.engine.graph import dims
 from shapefuzz.engine.graph.dims import Shape, Type
 from shapefuzz.engine.numerics.dtypes import FLOATS, INT64
 from shapefuzz.engine.ops import standardising  # noqa: F401 - it defines the parts
-from shapefuzz.engine.ops.attributes import Attribute, Axis, Integer, Tunable
+from shapefuzz.engine.ops.attributes import Attribute, Axis, Flag, Integer, Tunable
 from shapefuzz.engine.ops.base import Attrs, Role, define
 from shapefuzz.engine.ops.composite import Composite
 from shapefuzz.engine.ops.draft import SOME_AXIS, Draft, Extents, Redraw, Var
@@ -18,14 +19,24 @@ from shapefuzz.engine.ops.notional import about
 from shapefuzz.engine.ops.traced import Traced
 
 MOST_GROUPS = 1024  # where dims vary, each has parts of its own
+_AXIS = Axis(-1, omitted=50)
 _EPS = Tunable(1e-5, among=(1e-5, 1e-5, 1e-6, 1e-12, 2**-10, 0.5))
 _EPS_IN_RANGE = "`eps` lies in [0, 65504]."
+_BIAS_ONLY = Flag(False, true=35)
+_LONE_BIAS = "`bias_only` needs exactly one of the optional operands."
 _IMAGE = [[[1.0, 3.0], [0.0, 8.0]]]
 
 
 def _per_channel(x: Traced, vector: Traced) -> Traced:
     spatial = tuple(range(1, len(x.shape) - 1))
     return vector("unsqueeze", axis=spatial) if spatial else vector
+
+
+def _weighted(operands: tuple[Traced, ...], bias_only: bool) -> tuple[Traced, ...]:
+    if not bias_only:
+        return operands
+    *others, bias = operands
+    return (*others, bias("full_like", value=1), bias)
 
 
 class Normalisation(Composite):
@@ -41,6 +52,7 @@ class Normalisation(Composite):
         shape = self.parameter_shape(x.shape, attrs)
         self.require(all(dims.may_match(given.shape, shape) for given in parameters), 2)
         self.require(0 <= attrs["eps"] <= 65504, 3)
+        self.require(not attrs.get("bias_only") or len(parameters) == self.arity[0], 4)
 
     def parameters(self, d: Draft, x: Var, shape: Extents) -> list[Var]:
         count = d.c.pick([*self.arity, self.arity[-1]]) - self.arity[0]
@@ -49,15 +61,22 @@ class Normalisation(Composite):
     def draw(self, d: Draft, x: Var) -> Var:
         attrs = self.drawn_attributes(d, x)
         parameters = self.parameters(d, x, self.parameter_shape(x.shape, attrs))
+        if len(parameters) != self.arity[0]:
+            attrs.pop("bias_only", None)
         return d.apply(self.name, [x, *parameters], **attrs)
 
 
 class OverLastAxes(Normalisation):
-    attributes = {"axis": Axis(-1, omitted=50), "eps": _EPS}
-    constraints = (
+    attributes: ClassVar[Mapping[str, Attribute]] = {
+        "axis": _AXIS,
+        "eps": _EPS,
+        "bias_only": _BIAS_ONLY,
+    }
+    constraints: ClassVar[tuple[str, ...]] = (
         AXIS_IN_RANGE,
         "The operands after `x` have its shape from `axis` on.",
         _EPS_IN_RANGE,
+        _LONE_BIAS,
     )
     example = [_IMAGE[0], [1.0, 2.0]], {}
     ranks = SOME_AXIS
@@ -76,7 +95,8 @@ class LayerNorm(OverLastAxes):
     role = Role.NORMALISES
     weight = 3
 
-    def expand(self, x: Traced, *affine: Traced, axis: int, eps: float) -> Traced:
+    def expand(self, x: Traced, *affine: Traced, axis: int, eps: float, bias_only: bool) -> Traced:
+        affine = _weighted(affine, bias_only)
         return x("standardise", *affine, axis=self.last_axes(x, axis), eps=eps)
 
 
@@ -91,9 +111,11 @@ class LayerNormStats(OverLastAxes):
     def result_count(self, attrs: Attrs) -> int:
         return 3
 
-    def expand(self, x: Traced, *affine: Traced, axis: int, eps: float) -> list[Traced]:
+    def expand(
+        self, x: Traced, *affine: Traced, axis: int, eps: float, bias_only: bool
+    ) -> list[Traced]:
         over: Attrs = {"axis": self.last_axes(x, axis), "keepdims": True}
-        y = x("layer_norm", *affine, axis=axis, eps=eps)
+        y = x("layer_norm", *affine, axis=axis, eps=eps, bias_only=bias_only)
         return [y, x("running_mean", **over), x("inverse_deviation", eps=eps, **over)]
 
 
@@ -103,17 +125,20 @@ class RmsNorm(OverLastAxes):
 
     role = Role.NORMALISES
     operands, arity = "x[, weight]", (1, 2)
+    attributes = {"axis": _AXIS, "eps": _EPS}
+    constraints = OverLastAxes.constraints[:3]
 
     def expand(self, x: Traced, *weight: Traced, axis: int, eps: float) -> Traced:
         return x("standardise", *weight, axis=self.last_axes(x, axis), eps=eps, centred=False)
 
 
 class ByChannel(Normalisation):
-    attributes: ClassVar[Mapping[str, Attribute]] = {"eps": _EPS}
+    attributes: ClassVar[Mapping[str, Attribute]] = {"eps": _EPS, "bias_only": _BIAS_ONLY}
     constraints: ClassVar[tuple[str, ...]] = (
         "`x` has rank 2 or more.",
         "The operands after `x` are vectors with an element for each channel.",
         _EPS_IN_RANGE,
+        _LONE_BIAS,
     )
     example = [_IMAGE], {}
     ranks, weight = range(2, 6), 1
@@ -122,8 +147,11 @@ class ByChannel(Normalisation):
         self.require(len(shape) >= self.ranks[0], 1)
         return shape[1:2]
 
-    def over(self, axes: tuple[int, ...], x: Traced, *affine: Traced, eps: float) -> Traced:
-        return x("standardise", *(_per_channel(x, v) for v in affine), axis=axes, eps=eps)
+    def over(
+        self, axes: tuple[int, ...], x: Traced, *affine: Traced, eps: float, bias_only: bool
+    ) -> Traced:
+        vectors = (_per_channel(x, v) for v in _weighted(affine, bias_only))
+        return x("standardise", *vectors, axis=axes, eps=eps)
 
 
 @define
@@ -134,16 +162,16 @@ class InstanceNorm(ByChannel):
     constraints = ("`x` has rank 3 or more.", *ByChannel.constraints[1:])
     ranks = range(3, 6)
 
-    def expand(self, x: Traced, *affine: Traced, eps: float) -> Traced:
-        return self.over(tuple(range(2, len(x.shape))), x, *affine, eps=eps)
+    def expand(self, x: Traced, *affine: Traced, **attrs: Any) -> Traced:
+        return self.over(tuple(range(2, len(x.shape))), x, *affine, **attrs)
 
 
 @define
 class BatchNormTraining(ByChannel):
     """Normalises each channel by its own statistics over the whole batch."""
 
-    def expand(self, x: Traced, *affine: Traced, eps: float) -> Traced:
-        return self.over((0, *range(2, len(x.shape))), x, *affine, eps=eps)
+    def expand(self, x: Traced, *affine: Traced, **attrs: Any) -> Traced:
+        return self.over((0, *range(2, len(x.shape))), x, *affine, **attrs)
 
 
 @define
@@ -155,7 +183,8 @@ class BatchNorm(ByChannel):
     example = [_IMAGE, [1.0, 4.0], [4.0, 16.0]], {"eps": 0}
     weight = 2
 
-    def expand(self, x: Traced, *vectors: Traced, eps: float) -> Traced:
+    def expand(self, x: Traced, *vectors: Traced, eps: float, bias_only: bool) -> Traced:
+        vectors = _weighted(vectors, bias_only)
         return x("standardise_by", *(_per_channel(x, v) for v in vectors), eps=eps)
 
     def parameters(self, d: Draft, x: Var, shape: Extents) -> list[Var]:
@@ -169,7 +198,7 @@ class GroupNorm(ByChannel):
     """Cuts the channels into `groups`, and normalises each group of each member of the batch."""
 
     role = Role.NORMALISES
-    attributes = {"groups": Integer(1), "eps": _EPS}
+    attributes = {"groups": Integer(1), **ByChannel.attributes}
     constraints = (
         *ByChannel.constraints,
         f"`groups` lies in [1, {MOST_GROUPS}].",
@@ -181,10 +210,13 @@ class GroupNorm(ByChannel):
     def admit(self, x: Type, *parameters: Type, **attrs: Any) -> None:
         super().admit(x, *parameters, **attrs)
         channels, groups = x.shape[1], attrs["groups"]
-        self.require(0 < groups <= MOST_GROUPS, 4)
-        self.require(isinstance(channels, int) and channels > 0 and channels % groups == 0, 5)
+        self.require(0 < groups <= MOST_GROUPS, 5)
+        self.require(isinstance(channels, int) and channels > 0 and channels % groups == 0, 6)
 
-    def expand(self, x: Traced, *affine: Traced, groups: int, eps: float) -> Traced:
+    def expand(
+        self, x: Traced, *affine: Traced, groups: int, eps: float, bias_only: bool
+    ) -> Traced:
+        affine = _weighted(affine, bias_only)
         (batch, channels, *spatial), rank = x.shape, len(x.shape)
         width = channels // groups
         if all(isinstance(dim, int) for dim in x.shape):
@@ -204,7 +236,8 @@ class GroupNorm(ByChannel):
         if not isinstance(channels := x.shape[1], int):
             raise Redraw
         divisors = [n for n in range(1, min(channels, 64) + 1) if channels % n == 0]
-        return {"groups": d.c.pick(divisors or [1]), "eps": _EPS.draw(d, x)}
+        shared = {key: kind.draw(d, x) for key, kind in ByChannel.attributes.items()}
+        return {"groups": d.c.pick(divisors or [1]), **shared}
 
 
 @define

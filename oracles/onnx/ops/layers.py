@@ -97,6 +97,15 @@ def _batch_norm_training(y: Operand, x: Operand, *affine: Operand, eps: float) -
     return Since(14, Output(node, 0, 3))
 
 
+def _needing_weight(translate: Translation) -> Translation:
+    def entry(y: object, *xs: Operand, bias_only: bool, **attrs: Any) -> object:
+        if bias_only:  # no node of ONNX's takes a bias without a weight
+            raise InParts
+        return translate(y, *xs, **attrs)
+
+    return entry
+
+
 def _local_response_norm(y: Operand, x: Operand, *, size: int, **factors: float) -> Call:
     # An even window would reach further forward, and the factors are float32.
     if size % 2 == 0 or x.dtype.is_double:
@@ -145,13 +154,13 @@ def _classification(op: str) -> Translation:
 
 ENTRIES: Entries = {
     **in_parts("mse_loss l1_loss huber_loss smooth_l1_loss bce_with_logits"),
-    "layer_norm": _layer_norm,
-    "layer_norm_stats": _layer_norm_stats,
+    "layer_norm": _needing_weight(_layer_norm),
+    "layer_norm_stats": _needing_weight(_layer_norm_stats),
     "rms_norm": _rms_norm,
-    "group_norm": _group_norm,
-    "instance_norm": _instance_norm,
-    "batch_norm": _batch_norm,
-    "batch_norm_training": _batch_norm_training,
+    "group_norm": _needing_weight(_group_norm),
+    "instance_norm": _needing_weight(_instance_norm),
+    "batch_norm": _needing_weight(_batch_norm),
+    "batch_norm_training": _needing_weight(_batch_norm_training),
     "local_response_norm": _local_response_norm,
     "attention": _attention,
     "nll_loss": _classification("NegativeLogLikelihoodLoss"),

@@ -13,6 +13,13 @@ def _last_sizes(x: Operand, axis: int) -> object:
     return sizes if all(isinstance(size, int) for size in sizes) else f"{x}.shape[{axis}:]"
 
 
+def _skipping_weight(translate: Translation) -> Translation:
+    def entry(y: object, *xs: Operand, bias_only: bool, **attrs: Any) -> object:
+        return translate(y, *((*xs[:-1], None, xs[-1]) if bias_only else xs), **attrs)
+
+    return entry
+
+
 def _over_last_axes(function: str) -> Translation:
     return lambda y, x, *affine, axis, eps: Call(
         function, x, _last_sizes(x, axis), *affine, eps=float(eps)
@@ -57,16 +64,19 @@ def _loss(function: str, **renamed: str) -> Translation:
     return translate
 
 
-ENTRIES: Entries = {
+_WITH_BIAS: dict[str, Translation] = {
     "layer_norm": _over_last_axes("F.layer_norm"),
     "layer_norm_stats": _layer_norm_stats,
-    "rms_norm": _over_last_axes("F.rms_norm"),
     "instance_norm": _by_own_statistics("F.instance_norm"),
     "batch_norm_training": _by_own_statistics("F.batch_norm", training=True),
     "batch_norm": lambda y, *xs, eps: Call("F.batch_norm", *xs, eps=float(eps)),
     "group_norm": lambda y, x, *affine, groups, eps: Call(
         "F.group_norm", x, groups, *affine, eps=float(eps)
     ),
+}
+ENTRIES: Entries = {
+    **{op: _skipping_weight(translate) for op, translate in _WITH_BIAS.items()},
+    "rms_norm": _over_last_axes("F.rms_norm"),
     "local_response_norm": call("F.local_response_norm", bias="k"),
     "attention": _attention,
     "mse_loss": _loss("mse_loss"),

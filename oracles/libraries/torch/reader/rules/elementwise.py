@@ -3,7 +3,7 @@
 from typing import Any
 
 from shapefuzz.engine.graph.case import Scalar
-from shapefuzz.engine.numerics.dtypes import BOOL, DType
+from shapefuzz.engine.numerics.dtypes import BOOL, FLOAT32, DType
 from shapefuzz.oracles.libraries.torch.reader.recording import Recording, Symbol
 from shapefuzz.oracles.libraries.torch.reader.rulebook import Rule, Rules, direct, each, named
 
@@ -28,7 +28,7 @@ def _scaled(op: str) -> Rule:
     def rule(g: Recording, a: _Operand, b: _Operand, alpha: Scalar = 1) -> Any:
         if alpha == 1:
             return _spelled(op)(g, a, b)
-        return g.tensor(a, g.dtype)(f"{op}_scaled", g.tensor(b, g.dtype), alpha=alpha + 0)
+        return _uniform(f"{op}_scaled")(g, a, b, alpha=alpha + 0)
 
     return rule
 
@@ -41,7 +41,15 @@ def _div(g: Recording, a: _Operand, b: _Operand, rounding_mode: str | None = Non
 
 def _uniform(op: str) -> Rule:
     """For an op that promotes nothing itself."""
-    return lambda g, *xs, **attrs: g.apply(op, *(g.tensor(x, g.dtype) for x in xs), **attrs)
+
+    def rule(g: Recording, *xs: _Operand, **attrs: Any) -> Any:
+        scalars = [float(x) for x in xs if not isinstance(x, Symbol)]
+        # A 16-bit kernel holds a scalar as float32.
+        is_wide = g.dtype.is_half and any(g.dtype.nearest(x) != x for x in scalars)
+        operands = (g.tensor(x, FLOAT32 if is_wide else g.dtype) for x in xs)
+        return g.apply(op, *operands, **attrs).to(g.dtype)
+
+    return rule
 
 
 def _clamp(g: Recording, x: Symbol, low: Any, high: Any, spelling: str | None = None) -> Any:

@@ -10,18 +10,30 @@ from shapefuzz.oracles.libraries.torch.reader.rulebook import Rule, Rules, each,
 _Optional = Symbol | None
 
 
-def _affine(g: Recording, weight: _Optional, bias: _Optional) -> list[Symbol]:
-    if bias and not weight:
-        g.remarks.append("gets a weight of ones, since it has a bias")
-        weight = g.constant(bias.dtype, bias.shape, [1])
-    return present(weight, bias)
+def _normalised(op: str, *xs: Symbol, w: _Optional, b: _Optional, **attrs: Any) -> Any:
+    return xs[0](op, *xs[1:], *present(w, b), bias_only=bool(b and not w), **attrs)
+
+
+def _taking_mixed_dtypes(rule: Rule) -> Rule:
+    """torch takes a 16-bit `x` beside float32 parameters, and works in float32."""
+
+    def mixed(g: Recording, x: Symbol, *args: Any) -> Any:
+        if not (
+            x.dtype.is_half and any(isinstance(a, Symbol) and a.dtype is FLOAT32 for a in args)
+        ):
+            return rule(g, x, *args)
+        results = rule(g, x.to(FLOAT32), *args)
+        y, *statistics = results if isinstance(results, list) else [results]
+        return [y.to(g.dtype), *statistics]
+
+    return mixed
 
 
 def _layer_norm(op: str) -> Rule:
     def rule(
         g: Recording, x: Symbol, shape: Any, w: _Optional, b: _Optional, eps: float, *_: bool
     ) -> Any:
-        return x(op, *_affine(g, w, b), axis=-len(shape), eps=eps)
+        return _normalised(op, x, w=w, b=b, axis=-len(shape), eps=eps)
 
     return rule
 
@@ -40,9 +52,9 @@ def _by_channel(training_op: str) -> Rule:
     def rule(g: Recording, x: Symbol, w: _Optional, b: _Optional, *rest: Any) -> Any:
         mean, var, is_training, _, eps = rest[:5]
         if not is_training:
-            return x("batch_norm", mean, var, *_affine(g, w, b), eps=eps)
+            return _normalised("batch_norm", x, mean, var, w=w, b=b, eps=eps)
         g.overwritten += present(mean, var)
-        return x(training_op, *_affine(g, w, b), eps=eps)
+        return _normalised(training_op, x, w=w, b=b, eps=eps)
 
     return rule
 
@@ -62,7 +74,7 @@ def _in_mode(*, is_training: bool) -> Rule:
 def _group_norm(
     g: Recording, x: Symbol, groups: int, w: _Optional, b: _Optional, eps: float, *_: bool
 ) -> Any:
-    return x("group_norm", *_affine(g, w, b), groups=groups, eps=eps)
+    return _normalised("group_norm", x, w=w, b=b, groups=groups, eps=eps)
 
 
 def _native_group_norm(g: Recording, x: Symbol, w: _Optional, b: _Optional, *rest: Any) -> Any:
@@ -71,7 +83,7 @@ def _native_group_norm(g: Recording, x: Symbol, w: _Optional, b: _Optional, *res
     return [_group_norm(g, x, groups, w, b, eps), *_statistics(grouped, [2], eps)]
 
 
-RULES: Rules = {
+_OF_ONE_DTYPE: Rules = {
     "layer_norm": _layer_norm("layer_norm"),
     "native_layer_norm": _layer_norm("layer_norm_stats"),
     **each("rms_norm _fused_rms_norm", _rms_norm),
@@ -88,3 +100,4 @@ RULES: Rules = {
     "group_norm": _group_norm,
     "native_group_norm": _native_group_norm,
 }
+RULES: Rules = {name: _taking_mixed_dtypes(rule) for name, rule in _OF_ONE_DTYPE.items()}

@@ -18,7 +18,9 @@ def _grid(g: Recording, scale: _Operand, zero: _Operand, dtype: DType, axis: Any
 def _fake(g: Recording, x: Symbol, scale: _Operand, zero: _Operand, *rest: int) -> Any:
     axis, low, high = (None, *rest)[-3:]
     require(not (isinstance(zero, Symbol) and zero.dtype.is_float), "its zero is a float")
-    return x("fake_quantize", *_grid(g, scale, zero, INT32, axis), axis=axis, min=low, max=high)
+    grid = _grid(g, scale, zero, INT32, axis)
+    wide = x.to(FLOAT32) if x.dtype.is_half else x  # the scale stays float32 beside a 16-bit x
+    return wide("fake_quantize", *grid, axis=axis, min=low, max=high).to(x.dtype)
 
 
 def _decomposed(op: str) -> Rule:

@@ -241,3 +241,32 @@ def test_quantised_ops_keep_their_grids():
         return ops.dequantize_per_tensor(ops.quantize_per_tensor(x, *grid), *grid), faked
 
     assert {"quantize", "dequantize", "fake_quantize"} <= set(ops_of(agreed(program, X)))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, b: F.layer_norm(x, [4], None, b),
+        lambda x, b: F.group_norm(x, 2, None, b),
+        lambda x, b: F.batch_norm(x, b, b * b, None, b),
+    ],
+)
+def test_a_norm_keeps_a_bias_that_has_no_weight(function):
+    case, notes = agreed(function, X, floats(4))
+    assert case.nodes[-1].attrs["bias_only"] and not notes
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, w: F.layer_norm(x, [4], w, w),
+        lambda x, w: torch.native_layer_norm(x, [4], w, w, 1e-5),
+        lambda x, w: F.group_norm(x, 1, w, w),
+        lambda x, w: F.batch_norm(x, w, w * w, w, w),
+        lambda x, w: torch.fake_quantize_per_tensor_affine(x, 0.1, 0, -128, 127),
+        lambda x, w: torch.lerp(x, x * -64, 0.0155),
+    ],
+)
+def test_float32_parameters_of_a_16_bit_op_keep_their_precision(function):
+    case, _ = agreed(function, X.bfloat16(), floats(4))
+    assert case.nodes[-1].op == "cast"
