@@ -1,13 +1,11 @@
 """What the oracles have in common that compile an ONNX model once and run it under each binding."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import ClassVar
 
 from shapefuzz.engine.graph.case import OPSETS, Case
 from shapefuzz.engine.numerics.dtypes import ALL, BFLOAT16
 from shapefuzz.engine.ops import DEFINITIONS
-from shapefuzz.engine.ops.base import FED
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
@@ -51,10 +49,8 @@ class OnnxConsumer(Oracle):
 
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         [case] = cases
-        if not self.takes_fed_arguments:
-            nodes = (replace(n, spelling=None) if n.spelling == FED else n for n in case.nodes)
-            case = replace(case, nodes=tuple(nodes))
-        writer = OnnxWriter(case, program, int(self.options["opset"] or 0))
+        opset = int(self.options["opset"] or 0)
+        writer = OnnxWriter(case, program, opset, feeds_arguments=self.takes_fed_arguments)
         writer.define()
         program.add("def run():")
         program.add(f"    session = {self.session(writer)}")

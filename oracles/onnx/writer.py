@@ -21,12 +21,19 @@ MODEL_BUILDERS = ARRAYS, Path(__file__).with_name("runtime.py")
 USUAL_OPSET = 18  # what ONNX Runtime has run since 1.14
 
 
+def _chosen(opset: int, expression: object) -> tuple[int, object]:
+    """The form that suits `opset`, or else the earliest form and the opset that it needs."""
+    while isinstance(expression, Since):
+        if opset < expression.opset and expression.otherwise:
+            expression = expression.otherwise
+        else:
+            opset, expression = max(opset, expression.opset), expression.expression
+    return opset, expression
+
+
 def _raised(opset: int, expression: object) -> int:
     """The least opset, from `opset` on, in which the expression can be written."""
-    if isinstance(expression, Since):
-        if opset < expression.opset and expression.otherwise:
-            return _raised(opset, expression.otherwise)
-        return _raised(max(opset, expression.opset), expression.expression)
+    opset, expression = _chosen(opset, expression)
     if isinstance(expression, Output):
         return _raised(opset, expression.node)
     if isinstance(expression, list):
@@ -41,38 +48,42 @@ def _least_opset(opset: int, expressions: list[object]) -> int:
 
 
 class OnnxWriter:
-    """With an `opset`, it writes in that one alone, whatever the case asks for."""
+    """With an `opset`, it writes in that one alone, whatever the case asks for. Unless it
+    `feeds_arguments`, the spelling `fed` is the plain op.
+    """
 
-    def __init__(self, case: Case, program: Program, opset: int | None = None) -> None:
+    def __init__(
+        self,
+        case: Case,
+        program: Program,
+        opset: int | None = None,
+        *,
+        feeds_arguments: bool = True,
+    ) -> None:
         self.case, self.program, self.names = case, program, plain_names(case)
         self._statements = list(TABLE.statements(case, self.names))
         expressions = [statement.expression for statement in self._statements]
-        self.opset = opset or _least_opset(case.opset or USUAL_OPSET, expressions)
+        self.opset = _least_opset(opset or case.opset or USUAL_OPSET, expressions)
+        if opset and self.opset > opset:
+            raise Unsupported(f"it needs opset {self.opset}")
         self.arguments: dict[str, Constant] = {}  # of nodes that are spelled as fed
-        self._feeds_arguments = False
+        self._feeds_arguments = feeds_arguments
         self.fed = [x for x in case.inputs if not x.constant]
         self._nodes: list[str] = []
         self._constants: dict[str, str] = {}
         self._outputs: dict[Call, list[str]] = {}  # of the calls that are written
         self._numbers = count()
 
-    def _write(self, step: Call, outputs: list[str]) -> None:
-        inputs = _quoted(list(map(self._named, step.args)))
+    def _write(self, step: Call, outputs: list[str], is_fed: bool) -> None:
+        inputs = _quoted([self._named(operand, is_fed) for operand in step.args])
         arguments = f'"{step.function}"', f"[{inputs}]", _quoted(outputs)
         self._nodes.append(str(Call("node", *arguments, **step.keywords)))
         self._outputs[step] = outputs
 
-    def _chosen(self, expression: object) -> object:
-        while isinstance(expression, Since):
-            if self.opset < expression.opset and not expression.otherwise:
-                raise Unsupported(f"it needs opset {expression.opset}")
-            expression = expression[1 if self.opset >= expression.opset else 2]
-        return expression
-
-    def _named(self, expression: object, name: str | None = None) -> str:
+    def _named(self, expression: object, is_fed: bool, name: str | None = None) -> str:
         """The name of its value, once all that it needs is written. A result has a `name`."""
-        expression = self._chosen(expression)
-        if isinstance(expression, Constant) and self._feeds_arguments:
+        _, expression = _chosen(self.opset, expression)
+        if isinstance(expression, Constant) and is_fed:
             name = f"a{len(self.arguments)}"
             self.arguments[name] = expression
             return name
@@ -88,7 +99,7 @@ class OnnxWriter:
         if step not in self._outputs:
             outputs = [f"s{next(self._numbers)}" for _ in range(total)]
             outputs[place] = name or outputs[place]
-            self._write(step, outputs)
+            self._write(step, outputs, is_fed)
         return self._outputs[step][place]
 
     def dim(self, dim: Dim) -> object:
@@ -104,13 +115,14 @@ class OnnxWriter:
             names[x.name]: input_array(self.program, x, {}) for x in case.inputs if x.constant
         }
         for ys, expression, _, has_several, spelling in self._statements:
-            self._feeds_arguments = spelling == FED
-            if isinstance(step := self._chosen(expression), Call) and has_several:
-                self._write(step, [y.name for y in ys])
+            is_fed = self._feeds_arguments and spelling == FED
+            _, step = _chosen(self.opset, expression)
+            if isinstance(step, Call) and has_several:
+                self._write(step, [y.name for y in ys], is_fed)
                 continue
             # Several results may also come from an expression each.
             for y, own in zip(ys, step if isinstance(step, list) else [step], strict=True):
-                self._named(own, y.name)
+                self._named(own, is_fed, y.name)
         add("def model():")
         add("    nodes = [")
         for text in self._nodes:
