@@ -6,7 +6,7 @@ from typing import Any
 
 from shapefuzz.engine.graph import dims
 from shapefuzz.engine.graph.dims import Type
-from shapefuzz.engine.numerics.dtypes import BOOL, FLOATS
+from shapefuzz.engine.numerics.dtypes import BOOL, FLOATS, DType
 from shapefuzz.engine.numerics.enclosure import Value, bounds
 from shapefuzz.engine.numerics.moments import roundoff
 from shapefuzz.engine.numerics.rounding import Rounding
@@ -17,11 +17,12 @@ from shapefuzz.engine.ops.composite import Composite
 from shapefuzz.engine.ops.draft import Draft, Extents, Redraw, Var, most, with_extent
 from shapefuzz.engine.ops.elementwise import Elementwise
 from shapefuzz.engine.ops.linear import transposed
-from shapefuzz.engine.ops.notional import Notional, narrowed, widened
+from shapefuzz.engine.ops.notional import Notional, about, narrowed, widened
 from shapefuzz.engine.ops.products import broadcasts_to, smaller
 from shapefuzz.engine.ops.traced import Traced
 
 MOST_HEADS = 256  # that share keys, as each has a part of its own
+_CAPPING = 6  # roundings, where the scores, their quotient, its tanh and the product have 16 bits
 _SPLIT_SCALE = 4  # roundings, where `q` and `k` are each multiplied by the root of the scale
 
 
@@ -72,6 +73,14 @@ def _for_scores(x: Traced, **attrs: float) -> Traced:
     return widened(x("score_operand", **attrs)) if x.dtype.is_half else x
 
 
+def _capped(scores: Traced, softcap: float, dtype: DType) -> Traced:
+    cap = about(softcap, scores)
+    capped = (scores / cap)("tanh") * cap
+    if not dtype.is_half:
+        return capped
+    return widened(narrowed(capped, dtype)("leeway", roundings=_CAPPING))
+
+
 def _masked(scores: Traced, mask: Traced) -> Traced:
     if mask.dtype is BOOL:
         return mask("where", scores, scores.filled(-inf))
@@ -105,22 +114,28 @@ def _causal_mask(scores: Traced) -> Traced:
 class Attention(Composite):
     """Axis -2 is the sequence, and axis -3 the heads, where neighbours may share keys and values.
     A bool `mask` is true where a query may see a key, and any other is added. If `causal`, query i
-    sees keys 0 to i. `scale` is by default 1 over the root of the length of a query. A row is
+    sees keys 0 to i. `scale` is by default 1 over the root of the length of a query. With a
+    `softcap`, a score s becomes `softcap * tanh(s / softcap)` before it is masked. A row is
     undefined if it sees no key, or if a score or a value, even a hidden one, is not finite.
     """
 
     role = Role.ATTENDS
     operands, arity, dtypes, data = "q, k, v[, mask]", (3, 4), FLOATS, slice(3)
     attributes = {
-        "causal": Flag(False, true=30),
+        "causal": Flag(False),
         "scale": Tunable(None, among=(1, 0.5, 0.125, 0.375, 2), omitted=50),
+        "softcap": Tunable(None, among=(1, 2, 0.5, 30), omitted=85),
+    }
+    spellings = {
+        **Composite.spellings,
+        "packed": "with the heads side by side in the last axis, as ONNX takes operands of rank 3",
     }
     constraints = (
         "`q`, `k` and `v` have one rank, from 2 to 4.",
         "Queries and keys have one fixed length that is not 0, and there is a value for each key.",
         f"The batch dims are equal, except that up to {MOST_HEADS} heads of `q` may be a multiple.",
         "`mask` is bool or has the dtype of `q`, and broadcasts to the shape of the scores.",
-        "`scale` is a positive number.",
+        "`scale` is a positive number, and `softcap` lies from 2^-4 to 2^10.",
     )
     example = [[[1.0], [1.0]], [[0.0], [0.0]], [[2.0], [4.0]]], {"causal": True}
     ranks = range(2, 5)
@@ -140,15 +155,16 @@ class Attention(Composite):
         self.require(all(broadcasts_to(x.shape, scores) for x in mask), 4)
         scale = attrs["scale"]
         self.require(scale is None or (scale > 0 and isfinite(scale)), 5)
+        self.require(attrs["softcap"] is None or 2**-4 <= attrs["softcap"] <= 2**10, 5)
 
-    def expand(
-        self, q: Traced, k: Traced, v: Traced, *mask: Traced, causal: bool, scale: float | None
-    ) -> Traced:
+    def expand(self, q: Traced, k: Traced, v: Traced, *mask: Traced, **attrs: Any) -> Traced:
+        causal, scale, softcap = attrs["causal"], attrs["scale"], attrs["softcap"]
         dtype, heads = q.dtype, q.shape[-3:][0]
         scale = q.shape[-1] ** -0.5 if scale is None else scale
         keys = transposed(_for_each_head(_for_scores(k), heads))
         scores = _for_scores(q)("matmul_add", keys, scale=scale, roundings=_SPLIT_SCALE)
         scores = scores("leeway", tame=True)
+        scores = _capped(scores, softcap, dtype) if softcap else scores
         scores = reduce(_masked, [_causal_mask(scores), *mask] if causal else mask, scores)
         weights = scores("attention_weights")
         if dtype.is_half:  # kernels round them before they divide by their sum, or after
@@ -159,6 +175,8 @@ class Attention(Composite):
         return narrowed(weights("matmul_add", values, roundings=rescalings), dtype)
 
     def draw(self, d: Draft, x: Var) -> Var:
+        x = _drawn_queries(d, x)
+        attrs = self.drawn_attributes(d, x)
         c, batch, length = d.c, x.shape[:-2], x.shape[-1]
         if not isinstance(length, int):
             raise Redraw
@@ -170,9 +188,17 @@ class Attention(Composite):
         shape = (*batch, keys, length if c.chance(70) else d.extent(4))
         # Values of one sign do not cancel, and so keep the result decided.
         operands = [x, k, d.operand(x.dtype, shape, moderate=True, positive=c.chance(70))]
-        if c.chance(50):
+        if c.chance(20 if attrs["causal"] else 60):  # torch's kernels take only one of the two
             operands.append(_drawn_mask(d, x, smaller(d, (*x.shape[:-1], keys))))
-        return d.apply(self.name, operands, **self.drawn_attributes(d, x))
+        return d.apply(self.name, operands, **attrs)
+
+
+def _drawn_queries(d: Draft, x: Var) -> Var:
+    """Fused kernels take only [batch, heads, sequence, length], which few drawn shapes are."""
+    if x.rank == 4 or not d.c.chance(35):
+        return x
+    shape = d.c.pick([1, 1, 2]), d.c.pick([1, 2, 4]), d.extent(5), d.c.pick([1, 2, 4, 8])
+    return d.operand(x.dtype, shape, moderate=True)
 
 
 def _drawn_mask(d: Draft, x: Var, shape: Extents) -> Var:

@@ -1,7 +1,7 @@
 """Products with a bias or a scale: each is one sum, which a kernel may scale early or late."""
 
 from functools import partial
-from math import isfinite
+from math import inf, isfinite, nan
 from typing import Any
 
 from shapefuzz.engine.graph import dims
@@ -140,7 +140,12 @@ class ScaledProduct(Composite):
         shape = (*batch, *(inner, columns)[:: -1 if attrs.get("transpose_b") else 1])
         operands = [x, d.operand(x.dtype, shape, moderate=d.c.chance(80))]
         if 2 not in self.arity or d.c.chance(80):
-            operands.append(d.operand(x.dtype, smaller(d, (*batch, rows, columns))))
+            shape = smaller(d, (*batch, rows, columns))
+            # Only a number that is not finite shows whether an operand is read after all.
+            if attrs["beta"] == 0 and d.c.chance(60):
+                operands.append(d.input(x.dtype, shape, d.c.shuffled([nan, inf, -inf, 1.0])))
+            else:
+                operands.append(d.operand(x.dtype, shape))
         return d.apply(self.name, operands, **attrs)
 
 

@@ -10,7 +10,7 @@ from shapefuzz.engine.graph.dims import WILDCARD, Type, is_wildcard, limits, wit
 from shapefuzz.engine.numerics.enclosure import Value
 from shapefuzz.engine.ops.attributes import Axis, AxisList, Integer, IntegerList, SizeList
 from shapefuzz.engine.ops.base import Attrs, Result, define
-from shapefuzz.engine.ops.draft import Draft, Var, least, most
+from shapefuzz.engine.ops.draft import Draft, Var, least, most, with_extent
 from shapefuzz.engine.ops.movement import (
     AXES_IN_RANGE,
     AXIS_IN_RANGE,
@@ -67,7 +67,12 @@ class Diagonal(Movement):
 
     def draw(self, d: Draft, x: Var) -> Var:
         refuse_huge(x)
-        axes = tuple(d.signed(axis, x.rank) for axis in d.c.shuffled(range(x.rank))[:2])
+        first, second = d.c.shuffled(range(x.rank))[:2]
+        # The usual operand is square, and only there does a mix-up of the axes keep the shape.
+        if d.c.chance(30):
+            shape = with_extent(x.shape, first, side := d.c.between(2, 4))
+            x = d.operand(x.dtype, with_extent(shape, second, side))
+        axes = d.signed(first, x.rank), d.signed(second, x.rank)
         return d.apply(self.name, [x], axes=axes, offset=self.attributes["offset"].draw(d, x))
 
 

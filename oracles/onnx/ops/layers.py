@@ -113,20 +113,42 @@ def _local_response_norm(y: Operand, x: Operand, *, size: int, **factors: float)
     return Call("LRN", x, size=size, **{key: float(n) for key, n in factors.items()})
 
 
-def _attention(
-    y: Operand, q: Operand, k: Operand, v: Operand, *mask: Operand, causal: bool, scale: Any
-) -> Since:
-    options = {} if scale is None else {"scale": float(scale)}
+def _attention_options(q: Operand, *, causal: bool, **numbers: Any) -> dict[str, object]:
     length: Any = q.shape[-1]
-    root = sqrt(scale or 1 / sqrt(length))
-    if q.dtype.is_double and FLOAT16.nearest(root) != root:
-        raise InParts  # ONNX defines it with the scale and its root in float32
+    held = sqrt(numbers["scale"] or 1 / sqrt(length)), numbers["softcap"] or 0
+    if q.dtype.is_double and any(FLOAT16.nearest(n) != n for n in held):
+        raise InParts  # ONNX defines it with the cap, the scale and its root in float32
+    return {"is_causal": int(causal)} | {key: float(n) for key, n in numbers.items() if n}
+
+
+def _attention(
+    y: Operand, q: Operand, k: Operand, v: Operand, *mask: Operand, **attrs: Any
+) -> Since:
     operands: list[object] = [q, k, v]
     if missing := range(4 - q.rank):
         operands = [Call("Unsqueeze", x, ints(missing)) for x in operands]
     operands += [_mask_of_every_key(x, q, k) for x in mask]
-    node = Call("Attention", *operands, is_causal=int(causal), **options)
+    node = Call("Attention", *operands, **_attention_options(q, **attrs))
     return Since(23, Call("Squeeze", node, ints(missing)) if missing else node)
+
+
+def _packed_attention(y: Operand, *xs: Operand, **attrs: Any) -> Since:
+    q, k, v, *mask = xs
+    heads: Any = [x.shape[1::2] for x in (q, k, v, y)]  # how many, and how long each is
+    if q.rank < 4 or not all(isinstance(n, int) and n for pair in heads for n in pair):
+        return _attention(y, *xs, **attrs)
+    operands: list[object] = [
+        Call("Reshape", _swapped(x), ints([0, 0, prod(pair)])) for x, pair in zip(xs[:3], heads)
+    ]
+    operands += [_mask_of_every_key(x, q, k) for x in mask]
+    counts = {"q_num_heads": heads[0][0], "kv_num_heads": heads[1][0]}
+    node = Call("Attention", *operands, **counts, **_attention_options(q, **attrs))
+    return Since(23, _swapped(Call("Reshape", node, ints([0, 0, *heads[3]]))))
+
+
+def _swapped(x: object) -> Call:
+    """With the heads and the sequence in each other's place."""
+    return Call("Transpose", x, perm=[0, 2, 1, 3])
 
 
 def _mask_of_every_key(mask: Operand, q: Operand, k: Operand) -> object:
@@ -163,6 +185,7 @@ ENTRIES: Entries = {
     "batch_norm_training": _needing_weight(_batch_norm_training),
     "local_response_norm": _local_response_norm,
     "attention": _attention,
+    "attention/packed": _packed_attention,
     "nll_loss": _classification("NegativeLogLikelihoodLoss"),
     "cross_entropy": _classification("SoftmaxCrossEntropyLoss"),
 }

@@ -1,5 +1,6 @@
 """The enclosures of statistics and layers hold the usual algorithms, and not the usual faults."""
 
+from math import exp, isfinite, tanh
 from random import Random
 
 import numpy as np
@@ -131,12 +132,42 @@ def test_a_query_that_sees_no_key_is_undefined():
     assert blind is None and holds(sighted, 4) and not holds(sighted, 3.999)
 
 
+def test_a_softcap_comes_before_the_mask():
+    q, k, v = tensor([[1]]), tensor([[0], [8], [9]]), tensor([[0], [1], [5]])
+    [capped] = answer(lone("attention", q, k, v, tensor([0, 1, "-inf"]), softcap=2))
+    assert holds(capped, 1 / (1 + exp(-2 * tanh(4) - 1)))
+    assert count_undecided([capped], FLOAT32) == 0
+
+
+def drawn(op, count):
+    """The attributes and the operands of lone nodes."""
+    for case in (Token("edge", n, Profile((op,), max_ops=1)).case() for n in range(count)):
+        inputs = {x.name: x for x in case.inputs}
+        yield case.nodes[0].attrs, [inputs[name] for name in case.nodes[0].args]
+
+
+def test_attention_is_often_drawn_as_fused_kernels_take_it():
+    fused = [a for a, xs in drawn("attention", 60) if len(xs) == 3 and len(xs[0].shape) == 4]
+    assert sum(attrs["causal"] for attrs in fused) >= 5
+
+
+def test_an_operand_that_is_not_to_be_read_is_often_not_finite():
+    unread = [xs[2] for attrs, xs in drawn("baddbmm", 150) if attrs["beta"] == 0]
+    assert 3 * sum(not all(map(isfinite, c.fill.cycle())) for c in unread) > len(unread)
+
+
+def test_a_diagonal_is_often_of_square_matrices():
+    sides = [[x.shape[a] for a in attrs["axes"]] for attrs, [x] in drawn("diagonal", 60)]
+    assert sum(rows == columns > 1 for rows, columns in sides) >= 12
+
+
 CLASSES, TARGETS = tensor([[-1, -2], [-3, -4], [-5, -6]]), tensor([1, 9, 0], "int64")
 SQUARE, ONES = tensor([[1, 2], [3, 4]]), tensor([[[1]]] * 4)
 WORKED = [
     (lone("attention", ONES, *[tensor([[[1]], [[2]]])] * 2), [1, 1, 2, 2]),
     (lone("nll_loss", CLASSES, TARGETS, tensor([1, 3]), ignore_index=9), [11 / 4]),
     (lone("gemm", SQUARE, SQUARE, tensor(["nan"]), alpha=2, beta=0), [14, 20, 30, 44]),
+    (lone("layer_norm", SQUARE, tensor([10, 20]), eps=0, bias_only=True), [9, 21, 9, 21]),
     (lone("einsum", SQUARE, equation="ii"), [5]),
     (lone("einsum", SQUARE, equation="aB"), [1, 3, 2, 4]),
     (lone("einsum", SQUARE, SQUARE, tensor([1, 10]), equation="ii,...j,j->..."), [105, 215]),

@@ -4,7 +4,7 @@ from typing import Any
 
 from shapefuzz.engine.graph import dims
 from shapefuzz.engine.numerics.dtypes import BOOL
-from shapefuzz.oracles.codegen.expressions import Call, Entries, Operand, Translation, call
+from shapefuzz.oracles.codegen.expressions import Call, Entries, InParts, Operand, Translation, call
 from shapefuzz.oracles.libraries.torch.ops.phrases import DEVICE
 
 
@@ -40,8 +40,11 @@ def _by_own_statistics(function: str, **options: object) -> Translation:
 
 
 def _attention(
-    y: Operand, q: Operand, k: Operand, v: Operand, *mask: Operand, causal: bool, scale: Any
+    y: Operand, q: Operand, k: Operand, v: Operand, *mask: Operand, **attrs: Any
 ) -> Call:
+    if attrs["softcap"]:
+        raise InParts
+    causal, scale = attrs["causal"], attrs["scale"]
     options: dict[str, object] = {} if scale is None else {"scale": float(scale)}
     if q.rank > 2 and not dims.may_equal(q.shape[-3], k.shape[-3]):
         options["enable_gqa"] = True

@@ -8,6 +8,9 @@ import pytest
 import torch
 from driving import COMMAND, ROOT, case, execute, node, shapefuzz, summary, tensor
 
+from shapefuzz.oracles.codegen.program import Program
+from shapefuzz.oracles.onnx.writer import OnnxWriter
+
 FUSES_TO_NOTHING = """
 def session(data, options, providers, **more):
     if options.graph_optimization_level.value:
@@ -133,3 +136,19 @@ def test_an_absent_bound_of_clamp_leaves_an_infinity_alone(on, bound):
     x = tensor("x", "float32", [2], ["-inf", "inf"])
     [verdict] = on("onnxruntime").check([case([x], [node("y", "clamp", "x", **{bound: 0})])])
     assert (verdict.kind, verdict.undecided) == ("agree", 0)
+
+
+def test_an_opset_that_is_asked_for_does_not_rise(on):
+    late = case([tensor("x", "float32", [2], [1, 2])], [node("y", "rms_norm", "x")])
+    [verdict] = on("onnxruntime,opset=18").check([late])
+    assert verdict.kind == "unsupported" and "it needs opset 23" in verdict.message
+
+
+def test_packed_attention_reaches_the_kernel_with_operands_of_rank_3(on):
+    q = tensor("q", "float32", [1, 4, 3, 2], [n / 8 for n in range(24)])
+    k = tensor("k", "float32", [1, 2, 5, 2], [n / 16 for n in range(20)])
+    packed = case([q, k], [node("y", "attention", "q", "k", "k", softcap=2, spelling="packed")])
+    OnnxWriter(packed, program := Program(standalone=True)).define()
+    assert "q_num_heads=4, kv_num_heads=2, is_causal=0, softcap=2.0" in program.text
+    [verdict] = on("onnxruntime").check([packed])
+    assert (verdict.kind, verdict.checked) == ("agree", 24)
