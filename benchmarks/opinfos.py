@@ -4,6 +4,9 @@
 
 Each sample is imported, and eager torch's result of the original call is compared with the
 enclosures of the case. An OpInfo counts if a sample imports and has an element that is decided.
+
+In 16 bits, an op that is imported by torch's decomposition may disagree: the decomposition works in
+float32, where some kernels round each step. An oracle runs the case, so that is no false alarm.
 """
 
 import argparse

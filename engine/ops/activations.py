@@ -7,9 +7,10 @@ from shapefuzz.engine.numerics import piecewise
 from shapefuzz.engine.numerics.dtypes import FLOATS
 from shapefuzz.engine.numerics.rounding import IN_STEPS, Allowance
 from shapefuzz.engine.ops.base import Role, Shares, define
-from shapefuzz.engine.ops.coefficients import HELD, Coefficient, WithCoefficients, narrowed, widened
+from shapefuzz.engine.ops.coefficients import HELD, Coefficient, WithCoefficients
 from shapefuzz.engine.ops.draft import Draft, Var
 from shapefuzz.engine.ops.elementwise import Binary, Elementwise
+from shapefuzz.engine.ops.notional import narrowed, widened
 from shapefuzz.engine.ops.traced import Traced
 
 SELU_ALPHA, SELU_GAMMA = 1.6732632423543772, 1.0507009873554805
@@ -76,7 +77,7 @@ class ExponentialUnit(Activation):
 def _elu_slope(x: Traced, alpha: float, scale: float, input_scale: float) -> Traced:
     wide = widened(x)
     below = (wide("minimum", 0) * input_scale)("exp") * alpha * scale * input_scale
-    return narrowed(_either(wide, 0, below, scale), x)
+    return narrowed(_either(wide, 0, below, scale), x.dtype)
 
 
 @define
@@ -122,7 +123,7 @@ class Celu(ExponentialUnit):
 
     def gradient(self, dy: Traced, y: Traced, x: Traced, *, alpha: float) -> Shares:
         wide = widened(x)
-        return [dy * narrowed((wide("minimum", 0) / alpha)("exp"), x)]
+        return [dy * narrowed((wide("minimum", 0) / alpha)("exp"), x.dtype)]
 
 
 @define
@@ -145,7 +146,9 @@ class Softplus(ExponentialUnit):
     ) -> Shares:
         scaled = widened(x) * beta
         slope = scaled("sigmoid")
-        return [dy * narrowed(slope if threshold is None else _either(scaled, threshold, slope), x)]
+        if threshold is not None:
+            slope = _either(scaled, threshold, slope)
+        return [dy * narrowed(slope, x.dtype)]
 
 
 @define
@@ -177,7 +180,7 @@ class Hardsigmoid(Activation):
     spellings = {"clamped": "as a product, a sum and a clamp"}
 
     def gradient(self, dy: Traced, y: Traced, x: Traced, *, alpha: float, beta: float) -> Shares:
-        return [dy * narrowed(_on_ramp(widened(x), alpha, beta) * alpha, x)]
+        return [dy * narrowed(_on_ramp(widened(x), alpha, beta) * alpha, x.dtype)]
 
 
 @define
@@ -194,7 +197,7 @@ class Hardswish(Activation):
     def gradient(self, dy: Traced, y: Traced, x: Traced) -> Shares:
         wide = widened(x)
         slope = wide("hardsigmoid") + wide * _on_ramp(wide, 1 / 6, 0.5) / 6
-        return [dy * narrowed(slope, x)]
+        return [dy * narrowed(slope, x.dtype)]
 
 
 @define

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from shapefuzz.engine.graph.dims import Type
-from shapefuzz.engine.numerics.dtypes import FLOAT32, FLOATS
+from shapefuzz.engine.numerics.dtypes import FLOATS
 from shapefuzz.engine.ops.attributes import Number
 from shapefuzz.engine.ops.base import Result
 from shapefuzz.engine.ops.draft import Draft, Var
 from shapefuzz.engine.ops.elementwise import Elementwise
-from shapefuzz.engine.ops.traced import Traced
 from shapefuzz.engine.values.tensor import Elements, Tensor
 
 HELD = "Each attribute is a finite number that the dtype holds."
@@ -41,12 +40,3 @@ class WithCoefficients(Elementwise):
         held = result.rounding.parameter
         attrs = {key: None if value is None else held(value) for key, value in attrs.items()}
         return super().evaluate(result, *xs, **attrs)
-
-
-def widened(x: Traced) -> Traced:
-    """`x` as kernels work on it: in float32 at least."""
-    return x("cast", to=FLOAT32) if x.dtype.is_half else x
-
-
-def narrowed(y: Traced, like: Traced) -> Traced:
-    return y if y.dtype is like.dtype else y("cast", to=like.dtype)

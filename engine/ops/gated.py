@@ -6,10 +6,11 @@ from shapefuzz.engine.graph.dims import Type
 from shapefuzz.engine.numerics.dtypes import FLOATS
 from shapefuzz.engine.ops.attributes import Axis, Word
 from shapefuzz.engine.ops.base import Role, define
-from shapefuzz.engine.ops.coefficients import HELD, Coefficient, narrowed, widened
+from shapefuzz.engine.ops.coefficients import HELD, Coefficient
 from shapefuzz.engine.ops.composite import Composite
 from shapefuzz.engine.ops.draft import SOME_AXIS
 from shapefuzz.engine.ops.movement import AXIS_IN_RANGE
+from shapefuzz.engine.ops.notional import narrowed, widened
 from shapefuzz.engine.ops.traced import Traced
 
 
@@ -34,7 +35,7 @@ class Gelu(Gated):
             odd = ((wide + wide("pow", 3) * 0.044715) * math.sqrt(2 / math.pi))("tanh")
         else:
             odd = (wide / math.sqrt(2))("erf")
-        return narrowed(wide * 0.5 * (odd + 1), x)
+        return narrowed(wide * 0.5 * (odd + 1), x.dtype)
 
 
 @define
@@ -57,7 +58,7 @@ class Swish(Gated):
 
     def expand(self, x: Traced, *, alpha: float) -> Traced:
         wide = widened(x)
-        return narrowed(wide * (wide * alpha)("sigmoid"), x)
+        return narrowed(wide * (wide * alpha)("sigmoid"), x.dtype)
 
 
 @define

@@ -10,7 +10,7 @@ from shapefuzz.engine.ops.windows import PADDING, tapping, windows
 from shapefuzz.oracles.base import Unsupported
 from shapefuzz.oracles.codegen.expressions import Call, Entries, Operand, call
 from shapefuzz.oracles.codegen.program import literal
-from shapefuzz.oracles.onnx.ops.phrases import Constant, Since, ints
+from shapefuzz.oracles.onnx.ops.phrases import Constant, Since, ints, sizes_of
 
 _MOST_LISTED_TAPS = 2**16
 
@@ -45,15 +45,11 @@ def _space_to_depth(y: Operand, x: Operand, *, block: int, mode: str) -> object:
     if mode == "dcr":
         return plain
     # The channels count through [place in the block, channel], and must go the other way round.
-    parts = _sizes_of(x, [0]), ints([block**2]), _sizes_of(x, [1]), _sizes_of(plain, [2, 3])
+    parts = sizes_of(x, [0]), ints([block**2]), sizes_of(x, [1]), sizes_of(plain, [2, 3])
     split = Call("Reshape", plain, Call("Concat", *parts, axis=0), allowzero=1)
     swapped = Call("Transpose", split, perm=[0, 2, 1, 3, 4])
     whole = Call("SpaceToDepth", x, blocksize=block, mode='"CRD"')
     return Since(28, whole, Since(14, Call("Reshape", swapped, Call("Shape", plain), allowzero=1)))
-
-
-def _sizes_of(x: object, axes: list[int]) -> Call:
-    return Call("Gather", Call("Shape", x), ints(axes))
 
 
 def _floats(values: list[float]) -> Constant:

@@ -14,7 +14,15 @@ from shapefuzz.oracles.codegen.expressions import (
     Translation,
     in_parts,
 )
-from shapefuzz.oracles.onnx.ops.phrases import TYPE_CODES, Constant, Output, Since, ints, scalar
+from shapefuzz.oracles.onnx.ops.phrases import (
+    TYPE_CODES,
+    Constant,
+    Output,
+    Since,
+    ints,
+    scalar,
+    sizes_of,
+)
 from shapefuzz.oracles.onnx.ops.statistics import cast
 
 # What ONNX's own definitions of these ops allow.
@@ -28,16 +36,12 @@ LAYER_ALLOWANCES = (
 _LONGEST_LISTED = 4096  # elements of a weight of ones that is a constant
 
 
-def _sizes(x: Operand, axes: range) -> Call:
-    return Call("Gather", Call("Shape", x), ints(axes))
-
-
 def _filled(x: Operand, axes: range, value: float) -> object:
     """A tensor with the sizes that `x` has on `axes`."""
     shape: Any = tuple(x.shape[a] for a in axes)
     if all(isinstance(size, int) for size in shape) and prod(shape) <= _LONGEST_LISTED:
         return Constant(x.dtype, [value] * prod(shape), shape)
-    return Call("Expand", scalar(x.dtype, value), _sizes(x, axes))
+    return Call("Expand", scalar(x.dtype, value), sizes_of(x, axes))
 
 
 def _per_channel(x: Operand, affine: tuple[Operand, ...]) -> list[object]:
@@ -155,7 +159,7 @@ def _mask_of_every_key(mask: Operand, q: Operand, k: Operand) -> object:
     """A mask that is too short is padded, and not broadcast."""
     if mask.rank > 1 and isinstance(k.shape[-2], int) and mask.shape[-1] == k.shape[-2]:
         return mask
-    lengths = (_sizes(x, range(x.rank - 2, x.rank - 1)) for x in (q, k))
+    lengths = (sizes_of(x, range(x.rank - 2, x.rank - 1)) for x in (q, k))
     return Call("Expand", mask, Call("Concat", *lengths, axis=0))
 
 

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 from shapefuzz.engine.graph.case import Sizes
 from shapefuzz.engine.numerics.dtypes import INT64, DType
-from shapefuzz.oracles.codegen.expressions import (
-    Call,
-)
+from shapefuzz.oracles.codegen.expressions import Call
 
 # TensorProto.DataType
 TYPE_CODES = {"float32": 1, "uint8": 2, "int8": 3, "int16": 5, "int32": 6, "int64": 7, "bool": 9}
@@ -38,6 +36,10 @@ class Since(NamedTuple):
 
 def ints(values: Sequence[int]) -> Constant:
     return Constant(INT64, values, (len(values),))
+
+
+def sizes_of(x: object, axes: Sequence[int]) -> Call:
+    return Call("Gather", Call("Shape", x), ints(axes))
 
 
 def scalar(dtype: DType, value: float | None) -> Constant | str:
