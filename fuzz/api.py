@@ -4,7 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,6 +20,7 @@ from shapefuzz.engine.values.tensor import Tensor, ravel
 from shapefuzz.fuzz.generator.profile import MOST_OPS, Profile
 from shapefuzz.fuzz.generator.tokens import case_from_token
 from shapefuzz.oracles.judging.checker import Lab
+from shapefuzz.oracles.judging.grounds import ADVICE, NOTHING_DECIDED, grounded
 from shapefuzz.oracles.judging.verdict import FINDING_KINDS
 from shapefuzz.oracles.process.limits import Limits, parse_size
 from shapefuzz.oracles.process.nursery import Unavailable as Unavailable
@@ -115,6 +116,8 @@ class Case:
 class Verdict:
     kind: str
     message: str
+    checked: int = field(default=0, compare=False)
+    undecided: int = field(default=0, compare=False)
 
     @property
     def failed(self) -> bool:
@@ -141,7 +144,9 @@ class Checker:
 
     def check(self, case: Case) -> Verdict:
         [verdict] = self._checker.check([case._case])
-        return Verdict(verdict.kind, verdict.message)
+        verdict = grounded(verdict, case._case)
+        advice = f"; {ADVICE}" * (verdict.message == NOTHING_DECIDED)
+        return Verdict(verdict.kind, verdict.message + advice, verdict.checked, verdict.undecided)
 
     def close(self) -> None:
         self._lab.close()

@@ -42,6 +42,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     link: str = ""
     releases: str = ""  # of the library, in which the bug was seen
     bisection: tuple[str, ...] = ()  # sentences from `shapefuzz bisect`
+    model_nodes: tuple[str, ...] = ()  # the model's own names for the nodes in which it was found
 
     @property
     def may_vary(self) -> bool:
@@ -91,7 +92,7 @@ class Finding:
 
     def succeeding(self, old: "Finding") -> "Finding":
         """This finding under the id and notes of an older one of the same bug."""
-        keys = ("id", "known", "note", "link", "releases", "bisection")
+        keys = ("id", "known", "note", "link", "releases", "bisection", "model_nodes")
         return self.amended(**{key: getattr(old.facts, key) for key in keys})
 
     def to_json(self) -> dict[str, Any]:

@@ -1,13 +1,16 @@
 """The phrases that the page, the Markdown and the JUnit file share."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.symptom import LEAKING
 from shapefuzz.regressions.text import printable
+from shapefuzz.reports.model.outline import Coverage
 from shapefuzz.reports.model.run import FAILING_STATUSES, STATUSES, Entry, Run
 
 MOST_OPS_NAMED = 5
+MOST_NODES_NAMED = 3
 KINDS = {
     "value": "Wrong values",
     "shape": "Wrong shape",
@@ -38,6 +41,16 @@ def clipped(text: str, most: int) -> str:
 
 def one_line(text: str, most: int = 200) -> str:
     return clipped(" ".join(text.split()), most)
+
+
+def named(nodes: Sequence[str]) -> str:
+    others = len(nodes) - MOST_NODES_NAMED
+    return ", ".join(nodes[:MOST_NODES_NAMED]) + f" and {others:,} more" * (others > 0)
+
+
+def missed(coverage: Coverage) -> list[str]:
+    groups = coverage.by_reason().items()
+    return [f"{len(names):,} {op}, {reason}: {named(names)}" for (op, reason), names in groups]
 
 
 def chain(finding: Finding) -> str:

@@ -13,11 +13,12 @@ from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.regressions.store import StorageError
 
 
-class _SavedHit(msgspec.Struct):
+class _SavedHit(msgspec.Struct, omit_defaults=True):
     place: int
     case: dict[str, Any]
     verdict: Verdict
     seed: str | None
+    model_nodes: tuple[str, ...] = ()
 
 
 class _Position(msgspec.Struct):
@@ -28,12 +29,13 @@ class _Position(msgspec.Struct):
 
 def _saved(hit: Hit) -> _SavedHit:
     failure = hit.failure
-    return _SavedHit(hit.place, casefile.to_json(failure.case), failure.verdict, failure.seed)
+    case = casefile.to_json(failure.case)
+    return _SavedHit(hit.place, case, failure.verdict, failure.seed, hit.model_nodes)
 
 
 def _hit(lane: Lane, saved: _SavedHit) -> Hit:
     failure = Failure(casefile.from_json(saved.case), saved.verdict, saved.seed)
-    return Hit(saved.place, failure, failure.signature(lane.oracle))
+    return Hit(saved.place, failure, failure.signature(lane.oracle), model_nodes=saved.model_nodes)
 
 
 def positions(lanes: Iterable[Lane]) -> dict[str, Any]:

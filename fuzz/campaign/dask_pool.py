@@ -16,8 +16,8 @@ import distributed
 from shapefuzz import __version__
 from shapefuzz.fuzz.campaign.job import Job
 from shapefuzz.fuzz.campaign.messages import Broken, Ready, Reply, Request
-from shapefuzz.fuzz.campaign.plan import Plan
 from shapefuzz.fuzz.campaign.pool import STARTING
+from shapefuzz.fuzz.campaign.source import CaseSource
 from shapefuzz.fuzz.generator.tokens import GENERATOR_VERSION
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Lab
@@ -34,7 +34,7 @@ class _Brief(NamedTuple):
     campaign: str
     versions: tuple[str, int]
     python: str  # the client's own, which stands for each worker's own
-    plans: Mapping[str, Plan]
+    sources: Mapping[str, CaseSource]
     oracles: Sequence[Oracle]
     limits: Limits
 
@@ -46,7 +46,7 @@ def _job(brief: _Brief) -> Job:
     oracles = [copy.copy(oracle) for oracle in brief.oracles]
     for oracle in oracles:
         oracle.python = sys.executable if oracle.python == brief.python else oracle.python
-    return Job(Lab(brief.limits), brief.plans, oracles)
+    return Job(Lab(brief.limits), brief.sources, oracles)
 
 
 def _answer(brief: _Brief, request: Request | None) -> Reply:
@@ -86,9 +86,11 @@ class DaskPool:
         self._tickets: dict[Any, int] = {}
         self._threads = 0
 
-    def start(self, plans: Mapping[str, Plan], oracles: Sequence[Oracle], limits: Limits) -> None:
+    def start(
+        self, sources: Mapping[str, CaseSource], oracles: Sequence[Oracle], limits: Limits
+    ) -> None:
         versions = __version__, GENERATOR_VERSION
-        self._brief = _Brief(uuid.uuid4().hex, versions, sys.executable, plans, oracles, limits)
+        self._brief = _Brief(uuid.uuid4().hex, versions, sys.executable, sources, oracles, limits)
         try:
             self._client = distributed.Client(self._address, timeout=CONNECT_SECONDS)
             self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)

@@ -102,6 +102,8 @@ class Grouping:
             finding, text = outcome.succeeding(old) if old else outcome, triaged.reproducer
             if is_rough and old:  # whose case is the better one
                 finding, text = old, self._reproducer(oracle, old)
+            if hit.model_nodes:
+                finding = finding.amended(model_nodes=hit.model_nodes)
             entry = self._enter(finding, text, "failed", hit)
         if entry:
             self._minimal[key] = self._entries[key] = entry

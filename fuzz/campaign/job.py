@@ -22,13 +22,13 @@ from shapefuzz.fuzz.campaign.messages import (
     Triage,
     Triaged,
 )
-from shapefuzz.fuzz.campaign.plan import Plan
-from shapefuzz.fuzz.generator.tokens import Token
+from shapefuzz.fuzz.campaign.source import CaseSource, Draw
 from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.fuzz.triage.recognition import Recogniser
 from shapefuzz.fuzz.triage.triage import triage
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker, Lab
+from shapefuzz.oracles.judging.grounds import grounded
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.clocks import OutOfTime
@@ -44,7 +44,7 @@ _NO_CASE = Verdict("skipped", "the generator found no case within the chosen ops
 
 class _Prepared(NamedTuple):
     place: int
-    token: Token
+    draw: Draw
     case: Case | None
     trial: Trial | Verdict
 
@@ -54,8 +54,10 @@ def _hit(checker: Checker, place: int, failure: Failure, *, is_regression: bool 
 
 
 class Job:
-    def __init__(self, lab: Lab, plans: Mapping[str, Plan], oracles: Sequence[Oracle]) -> None:
-        self.lab, self._plans, self._oracles = lab, plans, oracles
+    def __init__(
+        self, lab: Lab, sources: Mapping[str, CaseSource], oracles: Sequence[Oracle]
+    ) -> None:
+        self.lab, self._sources, self._oracles = lab, sources, oracles
         self._checkers: dict[str, Checker] = {}
         self._recognisers: dict[str, Recogniser] = {}
         self._doing = "starting"
@@ -95,35 +97,56 @@ class Job:
         recogniser = self._recognisers[checker.oracle.title]
         return Recognised(recogniser.same_bug(task.finding, task.older, task.seconds))
 
-    def _prepare(self, checker: Checker, index: int, token: Token) -> _Prepared:
-        self._doing = f"generating and evaluating {token}"
-        built = token.built()
+    def _prepare(self, checker: Checker, index: int, draw: Draw) -> _Prepared:
+        self._doing = f"generating and evaluating {draw}"
+        built = draw.built()
         if built is None:
-            return _Prepared(index, token, None, _NO_CASE)
-        return _Prepared(index, token, built.case, checker.prepare(*built))
+            return _Prepared(index, draw, None, _NO_CASE)
+        return _Prepared(index, draw, built.case, checker.prepare(*built))
+
+    def _prepare_for(
+        self, seconds: float, checker: Checker, draws: Mapping[int, Draw]
+    ) -> list[_Prepared]:
+        """As many as there is time for, and at least one."""
+        # Which cases share a program must not depend on the clock, until the run is over.
+        end = time.monotonic() + (
+            seconds if checker.oracle.pack == 1 else max(checker.seconds_left, seconds)
+        )
+        prepared = []
+        for index, draw in draws.items():
+            prepared.append(self._prepare(checker, index, draw))
+            if time.monotonic() > end:
+                break
+        return prepared
 
     def _judge(self, checker: Checker, batch: Batch) -> Judged:
         title, start = checker.oracle.title, time.monotonic()
-        tokens = {index: self._plans[title].token(index) for index in batch.indices}
+        source = self._sources[title]
+        draws = {index: source.draw(index) for index in batch.indices}
         # A huge case may wait long for its turn, so it holds no other verdicts back.
-        chosen = [i for i in batch.indices if tokens[i].family != "huge"] or batch.indices[:1]
-        prepared = [self._prepare(checker, index, tokens[index]) for index in chosen]
+        chosen = [i for i in batch.indices if draws[i].family != "huge"] or batch.indices[:1]
+        prepared = self._prepare_for(batch.seconds, checker, {i: draws[i] for i in chosen})
         self._doing = f"running cases {chosen[0]} to {chosen[-1]} on {title}"
         trials = [item.trial for item in prepared if isinstance(item.trial, Trial)]
         verdicts = checker.judge_for(batch.seconds, trials)
         tally, hits = Tally(), []
-        for index, token, case, trial in prepared:
+        for index, draw, case, trial in prepared:
             verdict = verdicts.get(trial) if isinstance(trial, Trial) else trial
             if verdict is None:
                 continue
-            del tokens[index]
-            tally.count_case(title, token.family, verdict)
+            del draws[index]
+            verdict = grounded(verdict, case) if case else verdict
+            tally.count_case(title, draw.family, verdict)
+            source.count(tally, title, index, verdict)
             if isinstance(trial, Trial) and verdict.judged:
                 tally.allow(title, trial.allowances())
                 tally.cover(conditions(trial.case, trial.values), len(trial.case.nodes))
             if case and verdict.failed:
-                hits.append(_hit(checker, index, Failure(case, verdict, str(token))))
-        return Judged(tally, hits, tuple(tokens), time.monotonic() - start)
+                hit = _hit(checker, index, Failure(case, verdict, str(draw)))
+                # Only where every node is checked is the first wrong one also the cause.
+                names = source.model_nodes(index, verdict.node if checker.oracle.eager else None)
+                hits.append(hit._replace(model_nodes=names))
+        return Judged(tally, hits, tuple(draws), time.monotonic() - start)
 
     def _replay(self, checker: Checker, task: Replay) -> Replayed:
         case, finding, place = task
@@ -145,8 +168,8 @@ class Job:
 
         def earlier() -> list[Case]:
             indices = range(max(hit.place - MOST_EARLIER, 0), hit.place)
-            before = map(self._plans[title].token, indices)
-            return [case for token in before if token.family != "huge" and (case := token.case())]
+            before = map(self._sources[title].draw, indices)
+            return [built.case for x in before if x.family != "huge" and (built := x.built())]
 
         self._doing = f"minimising {hit.failure.seed or 'a stored case'} on {title}"
         outcome = triage(

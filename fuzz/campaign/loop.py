@@ -13,9 +13,9 @@ from shapefuzz.fuzz.campaign.dispatch import Dispatcher
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.lane import Lane
 from shapefuzz.fuzz.campaign.messages import Broken, Ready, Replay, Reply, Request
-from shapefuzz.fuzz.campaign.plan import Plan
 from shapefuzz.fuzz.campaign.pool import Pool
 from shapefuzz.fuzz.campaign.schedule import Schedule
+from shapefuzz.fuzz.campaign.source import CaseSource
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.oracles.process.nursery import Unavailable
@@ -27,8 +27,8 @@ REPLY_SECONDS = 1.0  # that a job has after its cutoff, before the run ends with
 
 @dataclass(frozen=True)
 class Settings:
-    plans: Mapping[str, Plan]  # by the oracle's title
-    oracles: Sequence[Oracle]  # those that have a plan
+    sources: Mapping[str, CaseSource]  # by the oracle's title
+    oracles: Sequence[Oracle]  # those that have a source
     idle: Mapping[str, str]  # the titles of those that have none, with the reason
     optional: Collection[str]  # the titles of oracles that are left out if they cannot run
     limits: Limits
@@ -79,7 +79,7 @@ class Campaign:
             self._leave_out(title, reason)
         with closing(pool):
             try:
-                pool.start(settings.plans, settings.oracles, settings.limits)
+                pool.start(settings.sources, settings.oracles, settings.limits)
             except Unavailable as reason:
                 run.problem = f"cannot use {reason}"
             while self._goes_on() and self._awaits_a_reply():

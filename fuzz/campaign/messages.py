@@ -17,6 +17,7 @@ class Hit(NamedTuple):
     failure: Failure
     key: Signature
     is_regression: bool = False  # a committed case that has no finding
+    model_nodes: tuple[str, ...] = ()
 
 
 class Batch(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Protocol
 
 from shapefuzz.fuzz.campaign.job import Job
 from shapefuzz.fuzz.campaign.messages import Broken, Reply, Request
-from shapefuzz.fuzz.campaign.plan import Plan
+from shapefuzz.fuzz.campaign.source import CaseSource
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.process.limits import Limits
@@ -24,7 +24,7 @@ STARTING = -1  # the ticket under which a job says which oracles can run
 
 class Pool(Protocol):
     def start(
-        self, plans: Mapping[str, Plan], oracles: Sequence[Oracle], limits: Limits
+        self, sources: Mapping[str, CaseSource], oracles: Sequence[Oracle], limits: Limits
     ) -> None: ...
 
     def has_room(self) -> bool: ...
@@ -45,7 +45,10 @@ def _exit_with_parent() -> None:
 
 
 def _serve(
-    channel: Connection, plans: Mapping[str, Plan], oracles: Sequence[Oracle], limits: Limits
+    channel: Connection,
+    sources: Mapping[str, CaseSource],
+    oracles: Sequence[Oracle],
+    limits: Limits,
 ) -> None:
     """The main function of a job's process. Its workers die with it, however it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -54,7 +57,7 @@ def _serve(
     # batches, or when triage has made very many.
     gc.freeze()
     gc.set_threshold(1_000_000)
-    job = Job(Lab(limits), plans, oracles)
+    job = Job(Lab(limits), sources, oracles)
     with suppress(EOFError, ConnectionError):
         channel.send(job.answer(None))
         while True:
@@ -69,12 +72,14 @@ class LocalPool:
         self._idle: list[Connection] = []
         self._busy: dict[Connection, int] = {}
 
-    def start(self, plans: Mapping[str, Plan], oracles: Sequence[Oracle], limits: Limits) -> None:
+    def start(
+        self, sources: Mapping[str, CaseSource], oracles: Sequence[Oracle], limits: Limits
+    ) -> None:
         context = multiprocessing.get_context("spawn")
         resource_tracker.ensure_running()  # or the first job would start it, and unblock SIGINT
         for _ in range(self._jobs):
             ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs, plans, oracles, limits))
+            process = context.Process(target=_serve, args=(theirs, sources, oracles, limits))
             # Ctrl-C reaches the whole group, and a job must not print a traceback as it starts.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             process.start()

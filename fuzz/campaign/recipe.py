@@ -1,17 +1,22 @@
 """The options that decide what a run does, which is what `--resume` must get back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 
 from shapefuzz.engine.errors import unknown
 from shapefuzz.engine.numerics.dtypes import dtype_named
-from shapefuzz.engine.ops import op_named
+from shapefuzz.engine.ops import DEFINITIONS, op_named
 from shapefuzz.fuzz.campaign.plan import CHAIN_EVERY, EAGER_CHAIN_EVERY, Plan
+from shapefuzz.fuzz.campaign.source import CaseSource, Generated
 from shapefuzz.fuzz.generator.catalogue import catalogue_of
 from shapefuzz.fuzz.generator.families import FAMILIES
 from shapefuzz.fuzz.generator.model.chains import LONGEST_CHAIN
 from shapefuzz.fuzz.generator.profile import Profile, guiding
 from shapefuzz.fuzz.generator.tokens import GENERATOR_VERSION, Token
+from shapefuzz.fuzz.windows.cutting import MOST_LAYERS
+from shapefuzz.fuzz.windows.model import WindowSource, cut_model
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.spec import oracles_from
 
@@ -36,13 +41,15 @@ class Recipe:
     focus: tuple[str, ...] = ()  # for a lane that has none of its own
     lane_focus: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by the oracle's title
     generator: int = GENERATOR_VERSION
+    model: str | None = None  # a file, whose windows take the place of the generator
+    dims: dict[str, int] = field(default_factory=dict)  # sizes for that model
 
     def oracles(self, command: str) -> tuple[list[Oracle], set[str]]:
         """The oracles, and the titles of those among them that nobody asked for."""
         if self.specs:
             return oracles_from(self.specs, self.python), set()
         extras = ["torch:cuda"]
-        if command == "nightly":
+        if command == "nightly" or (self.model and not self.model.endswith(".pt2")):
             extras.append("onnxruntime")
         return oracles_from(["torch", *extras], self.python), set(extras)
 
@@ -58,6 +65,30 @@ class Recipe:
     def most_ops(self) -> int:
         """That a case of every chosen family may have."""
         return self.max_ops or (LONGEST_CHAIN if self.families == ("model",) else Profile.max_ops)
+
+    @cached_property
+    def windows(self) -> WindowSource | None:
+        """Those of the model, which is read once."""
+        if self.model is None:
+            if self.dims:
+                raise RecipeError("--dim gives the sizes of a --model")
+            return None
+        if self.families or self.dtypes or self.min_ops > 1:
+            raise RecipeError("--family, --dtype and --min-ops steer the generator, not a --model")
+        ops = frozenset(_wanted(self, DEFINITIONS))
+        found = cut_model(Path(self.model), self.dims, self.seed, self.max_ops or MOST_LAYERS, ops)
+        if not found.windows:
+            gaps = (node.gap for node in found.outline.nodes if node.gap)
+            reason = next(gaps, "it has none within the chosen ops")
+            raise RecipeError(f"{self.model}: no node can be fuzzed: {reason}")
+        return found
+
+    def sources(self, oracles: Sequence[Oracle]) -> tuple[dict[str, CaseSource], dict[str, str]]:
+        """By title, where the oracles' cases come from, and the reasons why some have none."""
+        if self.windows:
+            return {oracle.title: self.windows for oracle in oracles}, {}
+        plans, idle = self.plans(oracles)
+        return {title: Generated(plan) for title, plan in plans.items()}, idle
 
     def plans(self, oracles: Sequence[Oracle]) -> tuple[dict[str, Plan], dict[str, str]]:
         """By title, the plans of the oracles, and the reasons why some have none."""
@@ -91,10 +122,14 @@ def _no_case_in(family: str) -> str:
     return f"the {family} family has no case within the chosen ops and dtypes"
 
 
+def _wanted(options: Recipe, every: Iterable[str]) -> set[str]:
+    wanted = {op_named(name).name for name in options.ops} or set(every)
+    return wanted - {op_named(name).name for name in options.excluded_ops}
+
+
 def _profile(options: Recipe, oracle: Oracle) -> Profile:
     catalogue = catalogue_of(options.generator)
-    wanted = {op_named(name).name for name in options.ops} or set(catalogue.rules)
-    wanted -= {op_named(name).name for name in options.excluded_ops}
+    wanted = _wanted(options, catalogue.rules)
     chosen = {dtype_named(name) for name in options.dtypes} or set(catalogue.dtypes)
     ops = [op for op in catalogue.rules if op in wanted and op in oracle.ops]
     dtypes = [dtype for dtype in catalogue.dtypes if dtype in chosen and dtype in oracle.dtypes]

@@ -23,6 +23,7 @@ from shapefuzz.fuzz.cli.config import load_config
 from shapefuzz.fuzz.cli.locate import locate, stored_findings
 from shapefuzz.fuzz.cli.options import (
     Command,
+    dims_option,
     history_option,
     limit_options,
     many,
@@ -56,6 +57,13 @@ def cli() -> None:
 _RUN_OPTIONS = (
     oracles_option,
     python_option,
+    click.option(
+        "--model",
+        type=click.Path(dir_okay=False),
+        metavar="FILE",
+        help="Fuzz windows of this .onnx or .pt2 model, in place of generated cases.",
+    ),
+    dims_option,
     many(
         "--family", "families", f"Of {', '.join(FAMILIES)}. By default all that suit the oracles."
     ),
@@ -110,7 +118,7 @@ def _run(command: str, options: dict[str, Any]) -> int:
         if (source(typed), source(other)) == (Source.COMMANDLINE, Source.DEFAULT_MAP):
             options[other] = None
     chosen = {field.name: options.pop(field.name, None) for field in fields(Recipe)}
-    given = {name: value for name, value in chosen.items() if value not in (None, ())}
+    given = {name: value for name, value in chosen.items() if value not in (None, (), {})}
     return running.run(RunOptions(command, given, **options))
 
 
@@ -214,9 +222,9 @@ def promote(
 
 @cli.command("import")
 @click.argument("model", metavar="MODEL", type=click.Path(path_type=Path))
-@many("--dim", "dims", "The size of a symbolic dim.", "NAME=SIZE")
+@dims_option
 @out_option
-def import_(model: Path, dims: list[str], out: Path) -> None:
+def import_(model: Path, dims: dict[str, int], out: Path) -> None:
     """Turn an .onnx or a .pt2 model into a case, and print the path of its file."""
     click.echo(printable(str(importing.import_file(model, dims, out))))
 

@@ -14,8 +14,10 @@ FILES = ("shapefuzz.toml", "pyproject.toml")
 _PYPROJECT_TABLES = ("project", "build-system")
 _LISTS = {"oracles": "specs", "families": "families", "ops": "ops", "dtypes": "dtypes"}
 _LISTS["exclude-ops"] = "excluded_ops"
-_SINGLES = "python cases jobs max-ops min-ops timeout memory out regressions history scheduler"
-_OPTIONS = _LISTS | {key: key.replace("-", "_") for key in _SINGLES.split()} | {"time": "seconds"}
+_LISTS["dims"] = "dims"
+_PATHS = ("out", "regressions", "history", "model")
+_SINGLES = [*"python cases jobs max-ops min-ops timeout memory scheduler".split(), *_PATHS]
+_OPTIONS = _LISTS | {key: key.replace("-", "_") for key in _SINGLES} | {"time": "seconds"}
 
 
 def _table(path: Path) -> dict[str, Any]:
@@ -61,12 +63,14 @@ def _text(path: Path, key: str, value: Any) -> str | list[str]:
     """The value as it would be given on the command line."""
     if "\\x00" in repr(value):
         raise ValueError("holds a NUL character")
+    if key == "dims" and isinstance(value, dict):
+        return [f"{name}={size}" for name, size in value.items()]
     if key in _LISTS:
         items = value if isinstance(value, list) else [value]
         return [_spec(path, item) if key == "oracles" else str(item) for item in items]
     if type(value) not in (str, int, float):
         raise ValueError(f"expected text or a number, not {quoted(value)}")
-    if key in ("out", "regressions", "history"):
+    if key in _PATHS:
         return _beside(path, str(value))
     return _interpreter(path, str(value)) if key == "python" else str(value)
 

@@ -1,11 +1,14 @@
 """The command-line options that several commands share."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from shapefuzz.engine.errors import quoted
+from shapefuzz.fuzz.cli.status import Stop
 from shapefuzz.oracles.process.limits import parse_seconds, parse_size
 from shapefuzz.oracles.spec import ORACLES
 
@@ -14,6 +17,15 @@ Command = Callable[..., Any]
 
 def many(flag: str, name: str, text: str, metavar: str = "NAME") -> Callable[[Command], Command]:
     return click.option(flag, name, multiple=True, metavar=metavar, help=f"{text} Repeatable.")
+
+
+def _sizes(context: click.Context, option: click.Parameter, dims: Sequence[str]) -> dict[str, int]:
+    sizes = {}
+    for dim in dims:
+        if not (found := re.fullmatch(r"(.+)=([0-9]{1,20})", dim)):
+            raise Stop(f"--dim takes NAME=SIZE, such as batch=4, and not {quoted(dim)}")
+        sizes[found[1]] = int(found[2])
+    return sizes
 
 
 def _folder(flag: str, default: str, text: str) -> Callable[[Command], Command]:
@@ -29,6 +41,14 @@ oracle_option = click.option(
 )
 python_option = click.option(
     "--python", metavar="PATH", help="The interpreter that has the library."
+)
+dims_option = click.option(
+    "--dim",
+    "dims",
+    multiple=True,
+    metavar="NAME=SIZE",
+    callback=_sizes,
+    help="The size of a model's symbolic dim. Repeatable.",
 )
 out_option = _folder("--out", ".shapefuzz", "Where reports and findings are kept.")
 regressions_option = _folder("--regressions", "regressions/cases", "Where regressions are kept.")

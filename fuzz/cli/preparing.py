@@ -19,7 +19,7 @@ from shapefuzz.fuzz.campaign.loop import Settings
 from shapefuzz.fuzz.campaign.messages import Replay
 from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.campaign.statuses import Statuses
-from shapefuzz.fuzz.cli.status import Stop
+from shapefuzz.fuzz.cli.status import Stop, require_reader
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.regressions import store
@@ -57,6 +57,8 @@ def fresh_recipe(options: RunOptions) -> Recipe:
     recipe = replace(Recipe(seed=secrets.randbelow(10**9)), **options.given)
     if recipe.cases and recipe.seconds:
         raise Stop("give either --cases or --time, not both")
+    if recipe.model:
+        require_reader(Path(recipe.model))
     if not recipe.cases and not recipe.seconds:
         recipe = replace(recipe, seconds=DEFAULT_SECONDS[options.command])
     return recipe
@@ -110,29 +112,31 @@ def _steered(
     return replace(recipe, lane_focus=focus)
 
 
-def prepared(options: RunOptions, history: History) -> Preparation:
-    number, recipe = (
-        _interrupted(history, options) if options.resume else (0, fresh_recipe(options))
-    )
+def prepared(options: RunOptions, fresh: Recipe | None, history: History) -> Preparation:
+    """Without a `fresh` recipe, it resumes a run."""
+    number, recipe = (0, fresh) if fresh else _interrupted(history, options)
     oracles, optional = recipe.oracles(options.command)
     regressions = list(store.regressions_in(options.regressions).values())
     past = [as_bisected(entry, options.out) for entry in history.past()]
     statuses = Statuses([stored.finding for stored in regressions if stored.finding], past)
     is_night = options.command == "nightly"
     nights = history.completed_nights(steering.NIGHTS_WEIGHED) if is_night else []
-    if is_night and not options.resume:
+    if is_night and not options.resume and not recipe.model:
         recipe = _steered(recipe, oracles, nights, statuses)
-    plans, idle = recipe.plans(oracles)
-    working = [oracle for oracle in oracles if oracle.title in plans]
+    sources, idle = recipe.sources(oracles)
+    working = [oracle for oracle in oracles if oracle.title in sources]
     limits = Limits.given(options.timeout, options.memory)
-    settings = Settings(plans, working, idle, optional, limits, recipe.cases)
+    settings = Settings(sources, working, idle, optional, limits, recipe.cases)
     if is_night:
         settings = _for_the_night(settings, regressions, statuses, nights[:1])
-    used = {op for plan in plans.values() for op in plan.profile.ops}
+    used = {op for source in sources.values() for op in source.ops}
     ops = tuple(op for op in documented_ops() if op in used)
     run = Run(recipe.seed, CONDITIONS, ops, options.command)
+    run.model = outline = recipe.windows.outline if recipe.windows else None
     if options.resume:
         run, positions = _restored(history, number, run)
+        if run.model != outline:
+            raise Stop(f"{recipe.model}: it has changed since the run was interrupted")
         settings = replace(settings, positions=positions)
     python, system = platform.python_version(), platform.platform()
     run.host = {"shapefuzz": __version__, "python": python, "platform": system}

@@ -6,10 +6,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from shapefuzz.regressions.text import printable
+from shapefuzz.reports.model.outline import Outline
 from shapefuzz.reports.model.run import FAILING_STATUSES, Entry, Run
-from shapefuzz.reports.wording import tallied
+from shapefuzz.reports.wording import missed, named, one_line, tallied
 
 LOG_EVERY_SECONDS = 10
+MOST_LINES = 8  # of notes on a model, or of reasons why its nodes were missed
 
 
 def status_line(run: Run) -> str:
@@ -52,6 +54,23 @@ class Display:
         self.say(f"{entry.status} {facts.id}" + f" (seed {facts.seed})" * bool(facts.seed))
         if entry.status in FAILING_STATUSES:
             self.say(f"  {facts.kind}: {facts.message.strip().partition(chr(10))[0][:200]}")
+            if facts.model_nodes:
+                self.say(f"  in the model at {named(facts.model_nodes)}")
+
+    def _say_some(self, lines: list[str]) -> None:
+        for line in lines[:MOST_LINES]:
+            self.say(f"  {one_line(line, 300)}")
+        if len(lines) > MOST_LINES:
+            self.say(f"  and {len(lines) - MOST_LINES:,} more in the report")
+
+    def introduce(self, model: Outline) -> None:
+        self.say(str(model))
+        self._say_some([f"note: {note}" for note in model.notes])
+
+    def show_coverage(self, run: Run) -> None:
+        for title, coverage in run.model_coverage().items():
+            self.say(f"{title}: {coverage}")
+            self._say_some(missed(coverage))
 
     def show(self, run: Run, news: str | None) -> None:
         if news:

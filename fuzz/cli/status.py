@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 from importlib.util import find_spec
+from pathlib import Path
 
 
 class Status(IntEnum):
@@ -22,3 +23,10 @@ class Stop(Exception):
 def require_onnx() -> None:
     if find_spec("onnx") is None:
         raise Stop("this needs the onnx package, which is in the extra `onnxruntime`")
+
+
+def require_reader(model: Path) -> None:
+    if model.suffix != ".pt2":
+        require_onnx()
+    elif find_spec("torch") is None:
+        raise Stop("reading a .pt2 file needs torch in shapefuzz's own interpreter")

@@ -36,6 +36,8 @@ def _described(run: Run, entry: Entry, out: Path) -> Iterator[str]:
     yield f"### {entry.status.capitalize()}: {md.prose(wording.title(finding))}"
     yield f"{md.code(facts.id)} on {md.code(facts.oracle)}. {wording.standing(entry)}"
     yield facts.message and md.block(clipped(facts.message, MOST_QUOTED))
+    if facts.model_nodes:
+        yield f"In the model at {', '.join(map(md.code, facts.model_nodes))}."
     yield _listed([md.prose(line) for line in (*facts.remarks, *facts.bisection)])
     yield md.folded("Program", md.block(clipped(as_text(finding.case), MOST_QUOTED)))
     yield md.block(next_steps(run, entry, out)[0].command, "sh")
@@ -71,6 +73,12 @@ def _blocks(run: Run, out: Path) -> Iterator[str]:
     }
     for heading, lines in sections.items():
         yield f"### {heading}\n\n{_listed(lines)}" if lines else ""
+    if run.model:
+        yield f"### Model\n\n{md.prose(str(run.model))}."
+        yield _listed(list(map(md.prose, run.model.notes)))
+    for title, coverage in run.model_coverage().items():
+        yield f"{md.code(title)}: {coverage}."
+        yield _listed(list(map(md.prose, wording.missed(coverage))))
 
 
 def step_summary(run: Run, out: Path) -> str:

@@ -25,7 +25,7 @@ def _finding(entry: Entry) -> dict[str, Any]:
         "link": facts.link,
         "first_seen": entry.first_seen and entry.first_seen.isoformat(),
         "last_seen": entry.last_seen and entry.last_seen.isoformat(),
-    }
+    } | ({"model_nodes": list(facts.model_nodes)} if facts.model_nodes else {})
 
 
 def _oracle(run: Run, title: str) -> dict[str, Any]:
@@ -41,6 +41,24 @@ def _oracle(run: Run, title: str) -> dict[str, Any]:
         "verdicts": dict(run.tally.totals(title)),
         "reasons": reasons,
     }
+
+
+def _model(run: Run) -> dict[str, Any]:
+    if run.model is None:
+        return {}
+    oracles = {
+        title: {
+            "covered": [node.name for node in coverage.covered],
+            "not_covered": [
+                {"node": node.name, "op": node.op, "reason": why} for node, why in coverage.missed
+            ],
+        }
+        for title, coverage in run.model_coverage().items()
+    }
+    model = run.model
+    facts = {"name": model.name, "dims": model.sizes, "notes": list(model.notes)}
+    counts = {"nodes": len(model.nodes), "windows": model.windows}
+    return {"model": facts | counts | {"oracles": oracles}}
 
 
 def summary(run: Run) -> dict[str, Any]:
@@ -67,4 +85,4 @@ def summary(run: Run) -> dict[str, Any]:
         "oracles": {title: _oracle(run, title) for title in run.environments},
         "left_out": run.left_out,
         "coverage_by_op": by_op,
-    }
+    } | _model(run)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.regressions.finding import Finding
+from shapefuzz.reports.model.outline import Coverage, Outline
 from shapefuzz.reports.model.tally import Tally
 
 STATUSES = ("regressed", "new", "open", "known", "fixed")  # the most urgent first
@@ -59,6 +60,12 @@ class Run:
     left_out: dict[str, str] = field(default_factory=dict)  # oracles, with the reason
     entries: list[Entry] = field(default_factory=list)
     nights: list[Night] = field(default_factory=list)  # the last runs, oldest first, with this one
+    model: Outline | None = None
+
+    def model_coverage(self) -> dict[str, Coverage]:
+        """By oracle, if the run fuzzed a model."""
+        model = self.model
+        return {o: model.coverage(self.tally, o) for o in self.environments} if model else {}
 
     @property
     def news(self) -> list[Entry]:

@@ -25,6 +25,8 @@ class Tally:
     # By oracle, ops, dtypes, ULP, absolute error and reason.
     allowances: Counter[tuple[str, str, str, float, float, str]] = field(default_factory=Counter)
     replays: Counter[str] = field(default_factory=Counter)  # of stored cases, by verdict
+    # By oracle, window of the model, and the reason why the verdict covers nothing, if any.
+    windows: Counter[tuple[str, int, str]] = field(default_factory=Counter)
 
     def count(self, oracle: str, verdict: Verdict) -> None:
         self.verdicts[oracle, verdict.kind] += 1

@@ -1,27 +1,17 @@
 """`shapefuzz import`."""
 
-import re
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
 import click
 
-from shapefuzz.engine.errors import quoted
 from shapefuzz.engine.graph.case import Case
-from shapefuzz.fuzz.cli.status import Stop, require_onnx
+from shapefuzz.fuzz.cli.status import require_reader
+from shapefuzz.oracles.judging.grounds import how_decided_outputs
 from shapefuzz.regressions import store
 from shapefuzz.regressions.finding import Stored
 from shapefuzz.regressions.text import printable
-
-
-def _sizes(dims: Sequence[str]) -> dict[str, int]:
-    sizes = {}
-    for dim in dims:
-        if not (found := re.fullmatch(r"(.+)=([0-9]{1,20})", dim)):
-            raise Stop(f"--dim takes NAME=SIZE, such as batch=4, and not {quoted(dim)}")
-        sizes[found[1]] = int(found[2])
-    return sizes
 
 
 def _from_torch(model: Path, sizes: dict[str, int]) -> tuple[Case, Sequence[str]]:
@@ -31,16 +21,16 @@ def _from_torch(model: Path, sizes: dict[str, int]) -> tuple[Case, Sequence[str]
 
 
 def _from_onnx(model: Path, sizes: dict[str, int]) -> tuple[Case, Sequence[str]]:
-    require_onnx()
     from shapefuzz.oracles.onnx.reader.model import import_model
 
     return import_model(model, sizes)
 
 
-def import_file(model: Path, dims: Sequence[str], out: Path) -> Path:
+def import_file(model: Path, sizes: dict[str, int], out: Path) -> Path:
+    require_reader(model)
     read = _from_torch if model.suffix == ".pt2" else _from_onnx
-    case, notes = read(model, _sizes(dims))
-    for note in notes:
+    case, notes = read(model, sizes)
+    for note in filter(None, [*notes, how_decided_outputs(case)]):
         click.echo(printable(f"note: {note}"), err=True)
     text = Stored(case).text()
     # An earlier import may have been edited since, so it is never written over.

@@ -13,6 +13,7 @@ from shapefuzz.fuzz.triage.recognition import Recogniser, candidates
 from shapefuzz.fuzz.triage.triage import Failure, triage
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker, Lab
+from shapefuzz.oracles.judging.grounds import grounded, how_decided
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.oracles.process.nursery import Unavailable
@@ -30,10 +31,15 @@ def _tried(lab: Lab, oracle: Oracle, found: Located) -> tuple[Checker, Verdict]:
         verdict = run_again(checker, found.stored.case, found.stored.finding)
     except Unavailable as reason:
         raise Stop(f"{oracle.title} cannot run: {reason}", Status.CANNOT_RUN) from None
+    case, has_agreed = found.stored.case, verdict.kind == "agree"
+    if not found.stored.finding:  # whose case showed a fault, so that its passing means something
+        verdict = grounded(verdict, case)
     outcome = f"{verdict.kind}: {verdict.message}" if verdict.message else verdict.kind
     click.echo(printable(f"{oracle.title} ({checker.facts['library']}): {outcome}"))
     for where, expected, actual in verdict.differences:
         click.echo(printable(f"  {where}: expected {expected}, actual {actual}"))
+    if has_agreed and (remark := how_decided(case, verdict.checked, verdict.undecided)):
+        click.echo(f"note: {remark}", err=True)
     return checker, verdict
 
 

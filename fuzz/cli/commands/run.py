@@ -10,6 +10,7 @@ import click
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.loop import Campaign, noting_signals
 from shapefuzz.fuzz.campaign.pool import LocalPool, Pool
+from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.campaign.schedule import Schedule, StrictSchedule
 from shapefuzz.fuzz.cli.preparing import RunOptions, as_bisected, fresh_recipe, prepared
 from shapefuzz.fuzz.cli.progress import Display, status_line
@@ -39,9 +40,9 @@ def _keep(entry: Entry, out: Path, *, afresh: bool) -> None:
         store.save_finding(out, entry.finding, entry.reproducer)
 
 
-def _carried_out(options: RunOptions, history: History) -> Run:
+def _carried_out(options: RunOptions, fresh: Recipe | None, history: History) -> Run:
     pool = _pool(options)
-    settings, recipe, statuses, number, record = prepared(options, history)
+    settings, recipe, statuses, number, record = prepared(options, fresh, history)
     schedule = Schedule(recipe.seconds, settings.limits.timeout, record.seconds)
     if options.command == "nightly" and recipe.seconds:
         schedule = StrictSchedule(recipe.seconds, settings.limits.timeout, record.seconds)
@@ -54,12 +55,14 @@ def _carried_out(options: RunOptions, history: History) -> Run:
 
     grouping = Grouping(record, statuses, settings.limits, announce)
     save = partial(history.save, number, record)
-    families = dict.fromkeys(f for plan in settings.plans.values() for f in plan.families)
+    families = dict.fromkeys(f for source in settings.sources.values() for f in source.families)
     with noting_signals(record):
         try:
             with display:
                 resumed = f", resumed at case {record.tally.cases:,}" * options.resume
                 display.say(f"seed {record.seed}{resumed}: {', '.join(families)}")
+                if record.model:
+                    display.introduce(record.model)
                 if options.command == "nightly" and not options.regressions.is_dir():
                     display.say(f"no regression is replayed: {options.regressions} does not exist")
                 Campaign(settings, schedule, grouping, display.show, save).carry_out(pool)
@@ -74,17 +77,18 @@ def _carried_out(options: RunOptions, history: History) -> Run:
             history.complete(number)
     ending = "interrupted" if record.signal else "done" if record.completed else "stopped"
     display.say(f"{ending} after {record.seconds:.0f}s: {status_line(record)}")
+    display.show_coverage(record)
     display.say(f"report: {options.out / 'report.html'}")
     return record
 
 
 def run(options: RunOptions) -> int:
-    if not options.resume:  # wrong options are refused before anything is written
-        recipe = fresh_recipe(options)
-        recipe.plans(recipe.oracles(options.command)[0])
+    recipe = None if options.resume else fresh_recipe(options)
+    if recipe:  # wrong options are refused before anything is written
+        recipe.sources(recipe.oracles(options.command)[0])
     store.ensure_writable(options.out)
     with History(options.history or options.out / FILE_NAME, create=not options.resume) as history:
-        record = _carried_out(options, history)
+        record = _carried_out(options, recipe, history)
     if record.problem:
         raise Stop(record.problem, Status.OUR_FAULT if record.is_our_fault else Status.CANNOT_RUN)
     if record.signal:

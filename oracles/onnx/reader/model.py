@@ -29,7 +29,7 @@ def import_model(path: Path, sizes: Mapping[str, int]) -> ImportedModel:
     """For a case file. `sizes` are for some or all of the model's symbolic dims."""
     with at(path):
         source = read(load(path), {}, RULES)
-        _check_sizes(source.dims, sizes)
+        check_sizes(source.dims, sizes)
         imported = _fitted(source, sizes)
         if len(dumps(to_json(imported.case))) > MAX_FILE_BYTES:
             raise CaseError(TOO_LARGE)
@@ -58,7 +58,7 @@ def _sizes_given(source: Source) -> Binding:
     return sizes
 
 
-def _check_sizes(dims: Sequence[str], sizes: Mapping[str, int]) -> None:
+def check_sizes(dims: Sequence[str], sizes: Mapping[str, int]) -> None:
     for name, size in sizes.items():
         if not dims:
             raise CaseError(f"--dim {quoted(name)}: the model's inputs have no symbolic dims")

@@ -23,7 +23,7 @@ from shapefuzz.oracles.onnx.reader.source import Data, Source, Step
 
 TOO_LARGE = (
     f"its constants do not fit in a case file, which holds at most {MAX_FILE_BYTES >> 20} MiB; "
-    "cut out the failing part first, as onnx.utils.extract_model does"
+    "fuzz it with `shapefuzz run --model`, or cut out a part, as onnx.utils.extract_model does"
 )
 _NO_MODEL = "not an ONNX model, or a truncated one"
 _NAMING_DTYPES = ("to", "dtype", "output_dtype", "precision", "stash_type")  # attributes
@@ -42,7 +42,7 @@ def read(model: Any, arrays: Mapping[str, Any], supported: Container[str]) -> So
     graph = model.graph
     outputs = tuple(x.name for x in graph.output)
     used = {name for node in graph.node for name in node.input}.union(outputs)
-    tensors, initializers = _Tensors(), {}
+    tensors, initializers = Tensors(), {}
     for tensor in graph.initializer:
         if tensor.name in used and tensor.name not in arrays:
             with at(f"initializer {quoted(tensor.name)}"):
@@ -53,10 +53,10 @@ def read(model: Any, arrays: Mapping[str, Any], supported: Container[str]) -> So
             raise CaseError(f"inputs: {unknown('input', name, declared)}")
         if name in used:
             with at(f"input {quoted(name)}"):
-                given[name] = _Tensors(room=inf).read(_as_tensor(array))
+                given[name] = Tensors(room=inf).read(_as_tensor(array))
     fed = [x for x in graph.input if x.name in used and x.name not in initializers]
     steps = tuple(_step(node, opset, tensors) for node in graph.node)
-    return Source(_inputs(fed, given), initializers, steps, outputs, opset, given, tuple(notes))
+    return Source(input_types(fed, given), initializers, steps, outputs, opset, given, tuple(notes))
 
 
 def load(path: Path) -> Any:
@@ -76,11 +76,11 @@ def definition(
     if not (body := functions.body(step.node, step.opset, protos)):
         return None
     _check_ops(*body, supported)
-    return [_step(node, body.opset, _Tensors()) for node in body.nodes]
+    return [_step(node, body.opset, Tensors()) for node in body.nodes]
 
 
-def _plain(model: Any, supported: Container[str]) -> tuple[Any, int, list[str]]:
-    """The model without functions of its own and in opset 13 or later, and notes on that."""
+def inlined(model: Any) -> tuple[Any, int, list[str]]:
+    """The model without functions of its own, its opset, and notes on that."""
     if not isinstance(model, onnx.ModelProto):
         raise CaseError(f"a model is a ModelProto or a path, not {quoted(type(model).__name__)}")
     if not (model.HasField("graph") and model.opset_import):
@@ -90,9 +90,15 @@ def _plain(model: Any, supported: Container[str]) -> tuple[Any, int, list[str]]:
     if opset > newest:
         raise CaseError(f"opset {opset} is newer than the installed onnx, which knows {newest}")
     if model.functions:
-        with _by_onnx("its functions cannot be inlined"):
+        with by_onnx("its functions cannot be inlined"):
             model = import_module("onnx.inliner").inline_local_functions(model)
         notes.append("the model's own functions are inlined")
+    return model, opset, notes
+
+
+def _plain(model: Any, supported: Container[str]) -> tuple[Any, int, list[str]]:
+    """The model without functions of its own and in opset 13 or later, and notes on that."""
+    model, opset, notes = inlined(model)
     graph = model.graph
     _check_ops(graph.node, opset, supported)
     if graph.sparse_initializer:
@@ -102,16 +108,16 @@ def _plain(model: Any, supported: Container[str]) -> tuple[Any, int, list[str]]:
     if opset >= OPSETS[0]:
         return model, opset, notes
     for node in graph.node:
-        step = _step(node, opset, _Tensors())  # the converter takes each node to be valid
+        step = _step(node, opset, Tensors())  # the converter takes each node to be valid
         if step.op == "Resize" and opset < 11 and step.attrs.get("mode") != "linear":
             raise CaseError(f"{step}: opset {opset} does not say which element is nearest")
-    with _by_onnx(f"opset {opset} cannot be converted to {OPSETS[0]}"):
+    with by_onnx(f"opset {opset} cannot be converted to {OPSETS[0]}"):
         model = onnx.version_converter.convert_version(model, OPSETS[0])
     return model, OPSETS[0], [*notes, f"opset {opset} is converted to {OPSETS[0]}"]
 
 
 @contextmanager
-def _by_onnx(problem: str) -> Iterator[None]:
+def by_onnx(problem: str) -> Iterator[None]:
     """Gives a refusal by onnx, which has no one class for them, as a CaseError."""
     try:
         yield
@@ -149,11 +155,11 @@ def _missing(nodes: Iterable[Any], opset: int, supported: Container[str]) -> set
 def _as_tensor(array: Any) -> Any:
     if not hasattr(array, "__array_interface__"):
         raise CaseError(f"its value must be a NumPy array, not {quoted(type(array).__name__)}")
-    with _by_onnx("its value is no tensor"):
+    with by_onnx("its value is no tensor"):
         return onnx.numpy_helper.from_array(array.__array__())
 
 
-def _dtype(code: int) -> DType:
+def dtype_of(code: int) -> DType:
     kinds = onnx.TensorProto.DataType
     name = kinds.Name(code) if code in kinds.values() else f"number {code}"
     if name not in _DTYPES:
@@ -161,7 +167,7 @@ def _dtype(code: int) -> DType:
     return _DTYPES[name]
 
 
-def _inputs(declared: list[Any], given: Mapping[str, Data]) -> dict[str, Type]:
+def input_types(declared: list[Any], given: Mapping[str, Data]) -> dict[str, Type]:
     symbols = [dim.dim_param for x in declared for dim in x.type.tensor_type.shape.dim]
     namer = Namer(symbols)
     names = {s: s if is_valid(s) else namer.like(s) for s in dict.fromkeys(symbols) if s}
@@ -184,11 +190,11 @@ def _inputs(declared: list[Any], given: Mapping[str, Data]) -> dict[str, Type]:
                 shape = given[x.name].shape
             else:
                 raise CaseError("its rank is unknown; declare a shape, whose dims may be symbolic")
-            types[x.name] = Type(_dtype(tensor.elem_type), tuple(shape))
+            types[x.name] = Type(dtype_of(tensor.elem_type), tuple(shape))
     return types
 
 
-class _Tensors:
+class Tensors:
     """Reads constants, and stops as soon as it is plain that they overflow a case file."""
 
     def __init__(self, room: float = 1.25 * MAX_FILE_BYTES) -> None:
@@ -197,7 +203,7 @@ class _Tensors:
     def read(self, tensor: Any) -> Data:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             raise CaseError("external data is not supported; save the model as a single file")
-        dtype, shape = _dtype(tensor.data_type), tuple(tensor.dims)
+        dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)
         if min(shape, default=0) < 0:
             raise CaseError(f"its shape {list(shape)} has a negative size")
         check_extent(shape)
@@ -221,7 +227,7 @@ def _trimmed(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(names[: max((i for i, name in enumerate(names, 1) if name), default=0)])
 
 
-def _step(original: Any, opset: int, tensors: _Tensors) -> Step:
+def _step(original: Any, opset: int, tensors: Tensors) -> Step:
     node = copy(original)
     node.domain = ""
     attrs: dict[str, Any] = {}
@@ -235,7 +241,7 @@ def _step(original: Any, opset: int, tensors: _Tensors) -> Step:
                 attrs[attribute.name] = tensors.read(attribute.t)
         context = onnx.checker.C.CheckerContext()
         context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": opset}
-        with _by_onnx("not valid ONNX"):
+        with by_onnx("not valid ONNX"):
             onnx.checker.check_node(node, context)
             for attribute in node.attribute:
                 attrs.setdefault(attribute.name, _value(attribute))
@@ -245,7 +251,7 @@ def _step(original: Any, opset: int, tensors: _Tensors) -> Step:
 def _value(attribute: Any) -> Any:
     value = onnx.helper.get_attribute_value(attribute)
     if attribute.name in _NAMING_DTYPES:
-        return _dtype(value) if value or attribute.name == "to" else None
+        return dtype_of(value) if value or attribute.name == "to" else None
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return tuple(value) if isinstance(value, list) else value

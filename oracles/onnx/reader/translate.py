@@ -28,7 +28,7 @@ class ImportedModel(NamedTuple):
 
 def translate(source: Source, bindings: Sequence[Binding]) -> ImportedModel:
     """Raises `Varies` if no one graph serves all the bindings."""
-    translation = _Translation(bindings)
+    translation = Translation(bindings)
     g, values = translation.graph, translation.values
     for name, declared in source.inputs.items():
         with at(f"input {quoted(name)}"):
@@ -57,7 +57,7 @@ def bound(x: Type, binding: Binding) -> Type:
     return Type(x.dtype, tuple(n if isinstance(n, int) else binding[str(n.name)] for n in x.shape))
 
 
-class _Scope(dict[str, Traced]):
+class Scope(dict[str, Traced]):
     """The values of a model or of a function body, by their ONNX names."""
 
     def __missing__(self, name: str) -> Traced:
@@ -71,22 +71,22 @@ class _Scope(dict[str, Traced]):
                 self[name] = value
 
 
-class _Translation:
+class Translation:
     def __init__(self, bindings: Sequence[Binding]) -> None:
-        self.graph, self.values = Graph(bindings), _Scope()
+        self.graph, self.values = Graph(bindings), Scope()
         self._hints: dict[str, str] = {}  # for naming what a rule made on the way to its result
         self._written: list[tuple[str, list[Node], list[str]]] = []  # op, nodes and remarks
 
     def add(self, step: Step) -> None:
         g, stem = self.graph, next(filter(None, step.results), "")
         inputs, first, g.remarks = len(g.inputs), len(g.nodes), []
-        self._run(step, self.values)
+        self.run(step, self.values)
         nodes = g.nodes[first:]
         self._hints |= {x.name: f"{stem}.constant" for x in g.inputs[inputs:]}
         self._hints |= {name: f"{stem}.{node.op}" for node in nodes for name in node.results}
         self._written.append((step.op, nodes, g.remarks))
 
-    def _run(self, step: Step, scope: _Scope) -> None:
+    def run(self, step: Step, scope: Scope) -> None:
         operands = [scope[name] if name else None for name in step.operands]
         results: Sequence[Traced | None]
         try:
@@ -113,14 +113,14 @@ class _Translation:
 
     def _by_body(self, step: Step, operands: Sequence[Traced | None]) -> list[Traced | None]:
         types = [Type(x.dtype, x.shape) if x else None for x in operands]
-        scope = _Scope()
+        scope = Scope()
         scope.define(map(functions.operand, range(len(operands))), operands)
         with at("in its function body"):
             if not (parts := definition(step, types, RULES)):
                 raise CaseError("onnx gives none for these operands and attributes")
             for part in parts:
                 with at(part):
-                    self._run(part, scope)
+                    self.run(part, scope)
             self.graph.remarks = [_EXPANDED]
             return [scope[functions.result(i)] if y else None for i, y in enumerate(step.results)]
 

@@ -1,0 +1,58 @@
+"""Where a lane's cases come from."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from shapefuzz.fuzz.campaign.plan import Plan
+from shapefuzz.fuzz.generator.builder import Built
+from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.reports.model.tally import Tally
+
+
+class Draw(Protocol):
+    """A case that is yet to be built. As text, it is the case's seed."""
+
+    @property
+    def family(self) -> str: ...
+
+    def built(self) -> Built | None: ...
+
+
+class CaseSource(Protocol):
+    """It is pickled to each job, and its cases depend on nothing but their index."""
+
+    @property
+    def families(self) -> tuple[str, ...]: ...
+
+    @property
+    def ops(self) -> tuple[str, ...]: ...
+
+    def draw(self, index: int) -> Draw: ...
+
+    def count(self, tally: Tally, oracle: str, index: int, verdict: Verdict) -> None:
+        """Adds to the counts that only this source keeps."""
+
+    def model_nodes(self, index: int, node: str | None) -> tuple[str, ...]:
+        """The user's own names for a node of the case, or for all of it."""
+
+
+@dataclass(frozen=True)
+class Generated:
+    plan: Plan
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        return self.plan.families
+
+    @property
+    def ops(self) -> tuple[str, ...]:
+        return self.plan.profile.ops
+
+    def draw(self, index: int) -> Draw:
+        return self.plan.token(index)
+
+    def count(self, tally: Tally, oracle: str, index: int, verdict: Verdict) -> None:
+        pass
+
+    def model_nodes(self, index: int, node: str | None) -> tuple[str, ...]:
+        return ()

@@ -1,0 +1,1 @@
+"""Fuzzing the parts of a model that is too deep or too large to judge whole."""

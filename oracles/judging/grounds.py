@@ -1,0 +1,51 @@
+"""How much a verdict rests on."""
+
+from dataclasses import replace
+
+from shapefuzz.engine.graph.case import Case
+from shapefuzz.engine.numerics.enclosure import count_undecided
+from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.values.evaluate import evaluate
+from shapefuzz.engine.values.probes import probes
+from shapefuzz.oracles.judging.verdict import Verdict
+
+NOTHING_DECIDED = "no element is decided"
+ADVICE = "`shapefuzz run --model` judges a deep model a few nodes at a time"
+
+
+def _is_random(case: Case) -> bool:
+    """Its draws count as undecided, but are judged by their support and mean."""
+    return any(DEFINITIONS[node.op].is_random for node in case.nodes)
+
+
+def grounded(verdict: Verdict, case: Case) -> Verdict:
+    """The verdict, or `skipped` where it agrees only because almost any values would."""
+    if verdict.kind == "agree" and 0 < verdict.checked == verdict.undecided:
+        return (
+            verdict
+            if _is_random(case)
+            else replace(verdict, kind="skipped", message=NOTHING_DECIDED)
+        )
+    return verdict
+
+
+def how_decided(case: Case, checked: int, undecided: int, what: str = "elements") -> str:
+    """A remark for the user, or "" if the case has no elements to decide."""
+    if case.shapes_only:
+        return f"no value is decided, since only shapes and dtypes are checked; {ADVICE}"
+    if not checked or _is_random(case):
+        return ""
+    remark = f"{checked - undecided:,} of {checked:,} {what} are decided"
+    return f"{remark}; {ADVICE}" if 2 * undecided > checked else remark
+
+
+def how_decided_outputs(case: Case) -> str:
+    """The same before any library has run, under the first binding."""
+    checked = undecided = 0
+    known = {} if case.shapes_only else evaluate(case)
+    for y in (known[name] for name in case.results if name in known):
+        values = y.elements.all() if y.whole else [y.elements[i] for i in probes(y)]
+        checked += len(values)
+        undecided += count_undecided(values, y.dtype)
+    is_worth_saying = undecided or case.shapes_only
+    return how_decided(case, checked, undecided, "output elements") if is_worth_saying else ""
