@@ -157,7 +157,7 @@ class Job:
                 return Replayed(verdict.kind, finding.worded_as(verdict), "failed", [])
         except OutOfTime:
             return Replayed("skipped", finding, "unjudged", [])
-        hits = []
+        verdict, hits = verdict if finding else grounded(verdict, case), []
         if verdict.failed:
             hits.append(_hit(checker, place, Failure(case, verdict), is_regression=not finding))
         outcome = "passed" if verdict.kind == "agree" else "unjudged"

@@ -63,6 +63,7 @@ class Graph(Tracer):
         return self.existing(x.name, x)
 
     def constant(self, dtype: DType, shape: Sizes, values: Iterable[Any]) -> Traced:
+        self._listed = 0  # the limit on their sum is for gradients, and a model may have any number
         x = super().constant(dtype, shape, values)
         self.origins[x.name] = Origin.CONSTANTS
         self.tensors[x.name] = [Evaluator().input(self.inputs[-1], {})] * len(self.bindings)
