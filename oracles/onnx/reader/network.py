@@ -28,8 +28,8 @@ def read_network(path: Path, sizes: Mapping[str, int]) -> Network:
         graph = model.graph
         stored = {tensor.name for tensor in graph.initializer}
         used = {name for node in graph.node for name in node.input}
-        fed = [x for x in graph.input if x.name in used - stored]
-        inputs = parsing.input_types(fed, {})
+        fed = [x for x in graph.input if x.name in used and x.name not in stored]
+        inputs = _readable(fed, notes)
         binding = _default_sizes(inputs)
         check_sizes(list(binding), sizes)
         reader = _NodeReader(model, opset, path.parent, binding | dict(sizes))
@@ -43,6 +43,18 @@ def read_network(path: Path, sizes: Mapping[str, int]) -> Network:
     written = min(max(opset, OPSETS[0]), OPSETS[-1])
     notes += [f"opset {opset} is written as {written}"] * (written != opset)
     return Network(reader.layers, reader.values(), reader.sizes, (*notes, *reader.notes), written)
+
+
+def _readable(declared: list[Any], notes: list[str]) -> dict[str, Type]:
+    """The types of the inputs that a case can hold. The others cost only their readers."""
+    kept = []
+    for x in declared:
+        try:
+            parsing.input_types([x], {})
+            kept.append(x)
+        except CaseError as refusal:
+            notes.append(str(refusal))
+    return parsing.input_types(kept, {})
 
 
 def _default_sizes(inputs: Mapping[str, Type]) -> Binding:

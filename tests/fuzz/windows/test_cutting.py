@@ -88,3 +88,9 @@ def test_an_op_that_cannot_be_imported_costs_only_its_own_node(tmp_path):
         "c": "not imported: these ops are not supported: Det",
         "y": "most of its elements are undecided",
     }
+
+
+def test_an_input_that_no_case_can_hold_costs_only_its_readers(tmp_path):
+    text = "g (string[2] s, float[2] x) => (string[2] t, float[2] y) { t = Identity(s) y = Neg(x) }"
+    source = cut(tmp_path, text)
+    assert chains(source) == ["neg"] and "the dtype string" in source.outline.notes[0]
