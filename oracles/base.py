@@ -45,6 +45,7 @@ class Oracle:
         "invalid",
         "rewrite",
         "model",
+        "inplace",
     )
     # The patterns of its limits' errors, and the reasons. One on size excuses only a huge case:
     # for a small one, the library has worked a size out wrongly.
@@ -52,6 +53,7 @@ class Oracle:
     size_refusals: ClassVar[Mapping[str, str]] = {}
     numerics: ClassVar[Numerics] = DEFAULT
     promotion: ClassVar[str | None] = None  # the rule set that it follows; for others it gets casts
+    has_writes: ClassVar[bool] = False  # and views; without them it gets the lowered form
     eager: ClassVar[bool] = False  # runs node by node, so every node can be checked for free
     has_meta_tensors: ClassVar[bool] = False  # which have a shape and no data
     isolated: ClassVar[bool] = False  # corrupts memory so often that each case needs a new worker

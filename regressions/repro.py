@@ -63,6 +63,8 @@ def _check(expected: Expectation, variable: str) -> list[str]:
             f"check_type({typed})",
             f"check_draws({subject}, {elements.scale}, {plausible}{at})",
         ]
+    if expected.among:
+        typed = f'"what shares memory, of {listed(expected.among)}", {variable}, "{dtype}", {shape}'
     signed = ", signed=True" * (expected.is_signed and 0 in expected.values)
     return [f"check({typed}, [{listed(map(repr, expected.values))}]{at}{signed})"]
 
@@ -82,7 +84,7 @@ def _checks(trial: Trial, kind: str | None) -> list[str]:
         lines.append("inputs, results = next(runs)")
         inputs = [e for e in expectations if e.is_input]
         # Reading a huge input back can be the very step that fails.
-        if kind in ("mutation", None) or trial.huge:
+        if kind in ("mutation", None) or trial.huge or trial.case.writes:
             lines += [line for i, e in enumerate(inputs) for line in _check(e, f"inputs[{i}]")]
         for i, expected in enumerate(expectations[len(inputs) :]):
             lines += _check(expected, f"results[{i}]")

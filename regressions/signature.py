@@ -8,16 +8,19 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from hashlib import blake2b
+from itertools import compress
 from typing import NamedTuple
 
 from shapefuzz.engine.errors import CaseError
-from shapefuzz.engine.graph.case import Case, Node
+from shapefuzz.engine.graph.case import ARGUMENT, Case, Node
+from shapefuzz.engine.graph.regions import is_view
 from shapefuzz.engine.numerics.dtypes import DType
+from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.evaluate import evaluate
 from shapefuzz.oracles.base import Oracle, Values
 from shapefuzz.oracles.judging.footprint import size_of
 from shapefuzz.oracles.judging.trial import HUGE_BYTES
-from shapefuzz.regressions.symptom import LEAKING, MISSIGNED, Symptom
+from shapefuzz.regressions.symptom import ALIASED, LEAKING, MISSIGNED, Symptom
 
 
 class Signature(NamedTuple):
@@ -63,6 +66,26 @@ def _values(oracle: Oracle, case: Case) -> list[Values]:
         return [evaluate(case, binding, oracle.numerics_for(case)) for binding in case.bindings]
 
 
+def _of_writes(oracle: Oracle, case: Case, how: Symptom) -> Signature:
+    """The minimiser keeps a write only if plain ops pass. A compiler's bug is then in how it
+    follows memory, so arithmetic, dtypes and the order of the nodes tell nothing.
+    """
+
+    def tells(node: Node) -> bool:
+        op = DEFINITIONS[node.op]
+        is_plain = op.is_elementwise or op.reads_only_shape
+        return not is_plain or (oracle.eager and bool(node.into))
+
+    ops = sorted({oracle.kernel_of(node) for node in case.nodes if tells(node)})
+    traits = {
+        "write": True,
+        "aliased inputs": any(node.memory == ARGUMENT for node in case.nodes),
+        "gradient": case.gradients,
+        "dynamic": case.dims and not oracle.eager,
+    }
+    return Signature(oracle.label, how, tuple(ops), tuple(compress(traits, traits.values())))
+
+
 def signature(
     oracle: Oracle,
     case: Case,
@@ -76,10 +99,14 @@ def signature(
         spoilt = "value" if how.kind == "value" else "graph"
         ops = (*oracle.subjects_of(optimiser_pass, case), optimiser_pass)
         return Signature(oracle.label, Symptom(spoilt, ""), ops, ("pass",))
+    if case.writes and not how.wording:
+        return _of_writes(oracle, case, how)
     culprit = [n for n in case.nodes if node in n.results and oracle.eager]
     nodes = culprit or case.nodes
     ops = tuple(dict.fromkeys(map(oracle.kernel_of, nodes)))
-    if how in (LEAKING, MISSIGNED):
+    if how == ALIASED and not oracle.eager:  # any view may lead to the result that is not fresh
+        ops = tuple(dict.fromkeys(oracle.kernel_of(n) for n in nodes if not is_view(n))) or ops
+    if how in (LEAKING, MISSIGNED, ALIASED):
         return Signature(oracle.label, how, ops, ())
     if how.wording:
         # A library's own words identify an error better than the graph around it does.

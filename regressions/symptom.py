@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from shapefuzz.oracles.judging.verdict import LEAK, WRONG_SIGN
+from shapefuzz.oracles.judging.verdict import ALIASING, LEAK, WRONG_SIGN
 
 LONGEST_WORDING = 240
 ANY_WORD, ANY_WORDS = "<*>", "<...>"
@@ -66,6 +66,7 @@ class Symptom(NamedTuple):
 
 LEAKING = Symptom("memory", "leak")
 MISSIGNED = Symptom("value", "sign")  # so that it neither hides a wrong value nor stands in for one
+ALIASED = Symptom("mutation", "aliasing")
 
 
 def symptom(kind: str, message: str) -> Symptom:
@@ -78,5 +79,7 @@ def symptom(kind: str, message: str) -> Symptom:
         return LEAKING
     if message.startswith(WRONG_SIGN):
         return MISSIGNED
+    if kind == "mutation" and message.startswith(ALIASING):
+        return ALIASED
     # Uninitialised memory shows as either of these, by luck.
     return Symptom("value" if kind == "nondeterministic" else kind, "")

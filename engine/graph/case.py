@@ -13,6 +13,10 @@ Scalar: TypeAlias = bool | int | float
 
 DRAWN_PERIOD = 1021
 OPSETS = range(13, 29)  # of ONNX, up to the newest that is released
+# Where a node's result lies: over an earlier value, or in its operand. The caller of the program
+# makes an argument, and passes it beside the inputs.
+OUT, IN_PLACE, VIEW, ARGUMENT = MEMORIES = "out", "in_place", "view", "argument"
+WRITES = OUT, IN_PLACE
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,10 +98,17 @@ class Node:
     spelling: str | None = None  # another way for a library to write it, with the same meaning
     promotion: str | None = None  # the rule set that converts its operands; else it is strict
     scalars: tuple[tuple[int, Scalar], ...] = ()  # in order, each after its place among operands
+    memory: str | None = None  # one of MEMORIES; else the op decides
+    into: str | None = None  # the value that it overwrites, for which its name then stands too
 
     @property
     def results(self) -> tuple[str, ...]:
         return (self.name, *self.more) if self.more else (self.name,)
+
+    @property
+    def uses(self) -> tuple[str, ...]:
+        """The values that it reads or overwrites."""
+        return (*self.args, self.into) if self.into else self.args
 
     def among_scalars(self, tensors: Iterable[Any]) -> list[Any]:
         """All its operands, given something that stands for each of `args`."""
@@ -136,6 +147,7 @@ class Case:
     invalid: str | None = None  # the constraint that the last node breaks
     shapes_only: bool = False
     opset: int | None = None  # a spelling of the whole case, for a library that reads ONNX
+    aliasing: bool = False  # what shares memory is judged, even if no node has a `memory`
     # Where `infer` keeps its answer. A copy that `replace` makes starts without one.
     inferred: dict[str, Type] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -149,17 +161,31 @@ class Case:
         wrt = self.gradients.wrt if self.gradients else ()
         return self.outputs + tuple(map(gradient_name, wrt))
 
+    @property
+    def names(self) -> list[str]:
+        """Of its inputs, and then of its nodes' results."""
+        return [x.name for x in self.inputs] + [y for node in self.nodes for y in node.results]
+
+    @property
+    def writes(self) -> list[str]:
+        """The nodes that overwrite a value."""
+        return [node.name for node in self.nodes if node.into]
+
+    @property
+    def uses_memory(self) -> bool:
+        return self.aliasing or any([node.memory for node in self.nodes])  # noqa: C419 - quicker
+
     def ancestors(self, names: Iterable[str]) -> set[str]:
         """`names` and all that they are computed from, or beside."""
         found = set(names)
         for node in reversed(self.nodes):
             if node.name in found or (node.more and not found.isdisjoint(node.more)):
-                found.update(node.args, node.results)
+                found.update(node.uses, node.results)
         return found
 
     def pruned(self) -> "Case":
-        """Without the nodes, inputs and dims that no result needs."""
-        roots = list(self.outputs)
+        """Without the nodes, inputs and dims that no result or write needs."""
+        roots = [*self.outputs, *self.writes]
         if wanted := self.gradients:
             roots += [wanted.of, *wanted.wrt, wanted.cotangent or wanted.of]
         live = self.ancestors(roots)
@@ -187,7 +213,7 @@ class Case:
         outputs: tuple[str, ...],
         bindings: tuple[Binding, ...],
     ) -> "Case":
-        rest = self.gradients, self.invalid, self.shapes_only, self.opset
+        rest = self.gradients, self.invalid, self.shapes_only, self.opset, self.aliasing
         return Case(inputs, nodes, outputs, bindings, *rest)
 
 

@@ -3,13 +3,17 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from shapefuzz.engine.errors import CaseError, at, quoted
 from shapefuzz.engine.graph.case import (
     DENSE,
+    IN_PLACE,
+    MEMORIES,
     OPSETS,
+    OUT,
     Case,
     Fill,
     Gradients,
@@ -167,13 +171,21 @@ def _operand(value: Any) -> str | Scalar:
     return integer(value) if isinstance(value, int) else _name(value)
 
 
+def _with_memory(node: Node, data: Mapping[str, Any]) -> Node:
+    into = one(data, "into", _name)
+    memory = one(data, "memory", lambda value: word(value, "memory", MEMORIES), into and OUT)
+    if memory == IN_PLACE and not into and node.args:
+        into = node.args[0]
+    return replace(node, memory=memory, into=into) if memory else node
+
+
 def node_from_json(data: Any) -> Node:
     if not isinstance(data, dict) or "op" not in data:
         raise CaseError(f'expected an object with an "op", not {quoted(data)}')
     op = op_named(data["op"])
     required = [key for key, spec in op.attributes.items() if spec.default is REQUIRED]
     optional = [key for key in op.attributes if key not in required]
-    optional += ["args", "spelling", "promotion"]
+    optional += ["args", "spelling", "promotion", "memory", "into"]
     fields(data, " ".join(["name", "op", *required]), " ".join(optional))
     given = {
         key: spec.read(data, key)
@@ -185,10 +197,11 @@ def node_from_json(data: Any) -> Node:
         word(spelling, f"spelling of {op.name}", op.spellings)
     name, *more = _result_names(data, op, op.result_count(attrs))
     if data.get("promotion") is None:
-        return Node(name, op.name, each(data, "args", _name), attrs, tuple(more), spelling)
+        args = each(data, "args", _name)
+        return _with_memory(Node(name, op.name, args, attrs, tuple(more), spelling), data)
     rules = word(data["promotion"], "rule set", RULE_SETS)
     node = Node(name, op.name, (), attrs, tuple(more), spelling, rules)
-    return node.with_operands(each(data, "args", _operand))
+    return _with_memory(node.with_operands(each(data, "args", _operand)), data)
 
 
 def _by_name(data: Any, read: Any) -> dict[str, Any]:
@@ -222,7 +235,7 @@ def from_json(data: Any) -> Case:
     version = data.get("format", FORMAT) if isinstance(data, dict) else FORMAT
     if type(version) is not int or version != FORMAT:
         raise CaseError(f"format {quoted(version)} is not one that this release reads ({FORMAT})")
-    optional = "inputs dims bindings gradients invalid check opset description finding"
+    optional = "inputs dims bindings gradients invalid check aliasing opset description finding"
     fields(data, "format nodes outputs", optional)
     for key in "inputs", "nodes":
         if isinstance(data.get(key), list) and len(data[key]) > MAX_NODES:
@@ -238,6 +251,7 @@ def from_json(data: Any) -> Case:
         invalid=one(data, "invalid", _name),
         shapes_only=one(data, "check", _checks_shapes_only, False),
         opset=one(data, "opset", lambda value: integer(value, OPSETS[0], OPSETS[-1])),
+        aliasing=one(data, "aliasing", flag, False),
     )
     if unused := dims.keys() - case.dims.keys():
         raise CaseError(f"dims: no input uses {min(unused)!r}")
@@ -277,10 +291,11 @@ def input_to_json(x: Input) -> dict[str, Any]:
 
 
 def stated_attributes(node: Node) -> dict[str, Any]:
-    """The attributes, the spelling and the rule set, as a file gives them."""
+    """The attributes, the spelling, the rule set and the memory, as a file gives them."""
     specs = DEFINITIONS[node.op].attributes
     stated = {k: _spelled(value) for k, value in node.attrs.items() if specs[k].is_stated(value)}
     words = {"spelling": node.spelling, "promotion": node.promotion}
+    words |= {"into": node.into} if node.memory == OUT else {"memory": node.memory}
     return stated | {key: value for key, value in words.items() if value}
 
 
@@ -309,6 +324,8 @@ def to_json(case: Case) -> dict[str, Any]:
         data["invalid"] = case.invalid
     if case.shapes_only:
         data["check"] = "shapes"
+    if case.aliasing:
+        data["aliasing"] = True
     if case.opset:
         data["opset"] = case.opset
     return data

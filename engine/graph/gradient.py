@@ -36,6 +36,14 @@ def influencing(case: Case, types: Mapping[str, Any], target: str) -> set[str]:
     return reached - {target}
 
 
+def check_reached(case: Case, wanted: Gradients, types: Mapping[str, Any], of: str) -> None:
+    """`of` is the user's name for what is differentiated."""
+    reached = influencing(case, types, wanted.of)
+    for name in wanted.wrt:
+        if name not in reached:
+            raise CaseError(f"gradients: {of!r} is not computed from {name!r} in floats")
+
+
 def check_cotangent(wanted: Gradients, types: Mapping[str, Any]) -> None:
     seed, target = types[wanted.cotangent or wanted.of], types[wanted.of]
     if (seed.dtype, seed.shape) != (target.dtype, target.shape):

@@ -38,6 +38,7 @@ def infer(case: Case) -> dict[str, Type]:
                 results = result_types(node, operands)
                 for result in results:
                     check_extent([limits(dim)[0] for dim in result.shape])
+            results = [types[node.into]] if node.into else results
             types.update(zip(node.results, results, strict=True))
         note_types(case, types)
     return dict(case.inferred)

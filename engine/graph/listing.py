@@ -42,7 +42,8 @@ def as_text(case: Case) -> str:
     if wanted := case.gradients:
         weighted = f" weighted by {wanted.cotangent}" if wanted.cotangent else ""
         lines.append(f"differentiate {wanted.of}{weighted}")
-    lines.append(f"return {', '.join(case.results)}" + " (shapes only)" * case.shapes_only)
+    remarks = " (shapes only)" * case.shapes_only + " (and aliasing)" * case.aliasing
+    lines.append(f"return {', '.join(case.results) or 'nothing'}{remarks}")
     return "\n".join(lines) + "\n"
 
 
@@ -58,4 +59,8 @@ def as_dot(case: Case, marked: str | None = None) -> str:
         text = json.dumps(label.replace("&", "&amp;"), ensure_ascii=False)
         lines.append(f"  n{numbers[name]} [label={text}{style}];")
     lines += [f"  n{numbers[arg]} -> n{numbers[name]};" for name, node in made for arg in node.args]
+    writes = [(numbers[name], numbers[node.into]) for name, node in made if node.into]
+    lines += [
+        f'  n{a} -> n{b} [style=dashed, label="writes", constraint=false];' for a, b in writes
+    ]
     return "\n".join([*lines, "}\n"])

@@ -4,9 +4,10 @@ from collections.abc import Container, Mapping
 from dataclasses import replace
 from typing import Any
 
-from shapefuzz.engine.graph.case import Binding, Case, Fill, Input, Node
+from shapefuzz.engine.graph.case import IN_PLACE, OUT, Binding, Case, Fill, Input, Node
 from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.lowering import lower
+from shapefuzz.engine.graph.memory import Contents
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.ops.base import ShapedAtRunTime
 from shapefuzz.engine.ops.composite import Composite
@@ -29,9 +30,28 @@ def specialise(case: Case, binding: Binding) -> Case:
         op = DEFINITIONS[node.op]
         if not (isinstance(op, ShapedAtRunTime) and op.moves_data and node.name in values):
             return node
-        return Node(node.name, "expand", node.args[:1], {"shape": values[node.name].shape})
+        shape = values[node.name].shape
+        return replace(node, op="expand", args=node.args[:1], attrs={"shape": shape}, spelling=None)
 
     return replace(bound(case, binding), nodes=tuple(map(folded, case.nodes))).pruned()
+
+
+def without_memory(case: Case) -> Case:
+    """With no word of memory, so that each write is a plain op that leaves its target as it is."""
+    nodes = tuple(replace(node, memory=None, into=None) for node in case.nodes)
+    return replace(case, nodes=nodes, aliasing=False)
+
+
+def without_writes(case: Case, binding: Binding | None = None) -> Case:
+    """The same results from core ops, and after them what each written input holds in the end.
+
+    The places of a write depend on the sizes, so a case that has one is fixed at one binding.
+    """
+    if not case.writes:
+        return without_memory(case) if case.uses_memory else case
+    values = evaluate(replace(case, shapes_only=True), binding)
+    assert isinstance(values, Contents)
+    return values.memory.lowered(case).pruned()
 
 
 def expansion(node: Node, types: Mapping[str, Any], tracer: Tracer) -> list[Node]:
@@ -67,7 +87,10 @@ def strict(case: Case, among: Container[str] | None = None) -> Case:
     tracer = Tracer([*types, *case.outputs])
     for node in case.nodes:
         for part in strict_parts(node, types, tracer) if node.name in chosen else [node]:
-            if part is node or part.args:
+            if part.name == node.name and node.memory and part is not node:
+                is_moved = node.memory == IN_PLACE and part.args[0] != node.into
+                nodes.append(replace(part, memory=OUT if is_moved else node.memory, into=node.into))
+            elif part is node or part.args:
                 nodes.append(part)
             else:
                 fill = Fill((part.attrs["value"],))
@@ -77,7 +100,8 @@ def strict(case: Case, among: Container[str] | None = None) -> Case:
 
 def _renamed_node(node: Node, names: Mapping[str, str]) -> Node:
     args, results = ([names.get(name, name) for name in old] for old in (node.args, node.results))
-    return replace(node, name=results[0], args=tuple(args), more=tuple(results[1:]))
+    into = node.into and names.get(node.into, node.into)
+    return replace(node, name=results[0], args=tuple(args), more=tuple(results[1:]), into=into)
 
 
 def renamed(case: Case, names: Mapping[str, str]) -> Case:

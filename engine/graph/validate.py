@@ -2,11 +2,13 @@
 
 from math import prod
 
-from shapefuzz.engine.errors import CaseError, ConstraintError, quoted, unknown
+from shapefuzz.engine.errors import CaseError, ConstraintError, at, quoted, unknown
 from shapefuzz.engine.graph.case import Case, Input
 from shapefuzz.engine.graph.dims import admits
-from shapefuzz.engine.graph.gradient import influencing
+from shapefuzz.engine.graph.gradient import check_reached
 from shapefuzz.engine.graph.infer import infer
+from shapefuzz.engine.graph.memory import Contents
+from shapefuzz.engine.graph.write_rules import check_memory
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.evaluate import Evaluator, evaluate
 from shapefuzz.engine.values.probes import probes
@@ -24,6 +26,8 @@ def validate(case: Case) -> list[dict[str, Tensor]]:
     for binding in case.bindings:
         try:
             runs.append(values := evaluate(case, binding))
+            if isinstance(values, Contents):
+                _check_decided(case, values)
             if case.invalid:
                 check_broken(case, values)
             elif not case.shapes_only:
@@ -34,6 +38,14 @@ def validate(case: Case) -> list[dict[str, Tensor]]:
                 error.args = (f"with {binding}: {error}",)
             raise
     return runs
+
+
+def _check_decided(case: Case, values: Contents) -> None:
+    with at("outputs"):
+        for name in case.outputs:
+            values.memory.final(name)
+        if not case.shapes_only:
+            values.memory.sharing(case.outputs)
 
 
 def _check_answered(name: str, result: Tensor) -> None:
@@ -51,6 +63,8 @@ def check_structure(case: Case) -> None:
         raise CaseError(f"a case has at most {MAX_NODES:,} nodes and as many inputs")
     _check_names(case)
     _check_bindings(case)
+    if case.uses_memory:
+        check_memory(case)
     for x in case.inputs:
         _check_input(case, x)
     if case.invalid and (
@@ -61,12 +75,11 @@ def check_structure(case: Case) -> None:
         raise CaseError("the last node of an invalid case is strict, and takes no rule set")
     types = infer(case)
     if wanted := case.gradients:
-        reached = influencing(case, types, wanted.of)
         for name in wanted.wrt:
             if not types[name].dtype.is_float:
                 raise CaseError(f"gradients: {name!r} is not a float input")
-            if name not in reached:
-                raise CaseError(f"gradients: {wanted.of!r} is not computed from {name!r} in floats")
+        if not case.uses_memory:  # or it takes the lowered graph to tell
+            check_reached(case, wanted, types, wanted.of)
 
 
 def _check_names(case: Case) -> None:
@@ -82,7 +95,7 @@ def _check_names(case: Case) -> None:
     for node in case.nodes:
         if node.scalars and not node.promotion:
             raise CaseError(f"node {node.name!r}: a scalar operand needs a rule set")
-        for arg in node.args:
+        for arg in node.uses:
             if arg not in defined:
                 problem = f"{quoted(arg)} is not an input or an earlier node"
                 raise CaseError(f"node {node.name!r}: {problem}")
@@ -90,7 +103,7 @@ def _check_names(case: Case) -> None:
                 raise CaseError(f"node {node.name!r}: a random result can only be an output")
         for name in node.results:
             define(name, DEFINITIONS[node.op].is_random)
-    if not case.results:
+    if not case.results and not case.writes:
         raise CaseError("outputs: a case needs at least one")
     if len(set(case.results)) < len(case.results):
         raise CaseError("outputs: a result is listed twice")

@@ -34,6 +34,7 @@ from shapefuzz.engine.ops import (  # noqa: I001, F401 - this is the order of th
     composed,
     slicing,
     rearranging,
+    views,
     selection,
     scatter,
     overlays,

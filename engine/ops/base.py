@@ -36,6 +36,14 @@ class Role(Enum):
     ATTENDS = auto()
 
 
+class Saves(Enum):
+    """What torch's autograd may keep of an op, beside any indices or mask."""
+
+    NOTHING = auto()
+    OPERANDS = auto()
+    ALL = auto()  # its results too
+
+
 class Result(NamedTuple):
     """What the shape rule settled, and how to round into it."""
 
@@ -83,6 +91,8 @@ class Op:
     estimates_gradient: ClassVar[bool] = False  # for training, so that it is not the slope
     relabels: ClassVar[bool] = False  # it changes only the shape, as a reshape could
     is_view: ClassVar[bool] = False  # of any operand, in a library that has strides
+    updates: ClassVar[bool] = False  # its result is its first operand, with some elements changed
+    saves: ClassVar[Saves] = Saves.ALL  # so no later write may reach that, if there is a gradient
     is_one_pass: ClassVar[bool] = False  # a library does it to a huge tensor in about a second
     scratch: ClassVar[int] = 0  # bytes that a library needs for each element, beside the result
 
@@ -115,6 +125,10 @@ class Op:
         `moves_data` needs neither, since its gradient follows from its index mapping.
         """
         raise NotImplementedError
+
+    def may_share(self, args: Sequence[Any], result: Any) -> bool:
+        """Whether a library is free to give its first data operand or a view of it, by types."""
+        return self.relabels
 
     def result_count(self, attrs: Attrs) -> int:
         return 1

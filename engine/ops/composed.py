@@ -50,6 +50,7 @@ class Split(Composite):
         **Composite.spellings,
     }
     has_several_results, ranks = True, SOME_AXIS
+    is_view = True
 
     def result_count(self, attrs: Attrs) -> int:
         return len(attrs["sizes"])

@@ -76,6 +76,9 @@ class Einsum(Op):
     example = [MATRIX, [1, 0, 2]], {"equation": "ij,j->i"}
     ranks = range(5)
 
+    def may_share(self, args: Sequence[Type], result: Type) -> bool:
+        return len(args) == 1
+
     def labels(self, equation: str, ranks: Sequence[int]) -> Labels:
         """With spare letters in place of the dots."""
         left, arrow, result = equation.partition("->")

@@ -11,7 +11,7 @@ from shapefuzz.engine.numerics import arithmetic, division, elementary
 from shapefuzz.engine.numerics.dtypes import ALL, BOOL, FLOATS, NUMBERS, DType
 from shapefuzz.engine.numerics.enclosure import Value, holds
 from shapefuzz.engine.numerics.rounding import APPROXIMATED, BY_RECIPROCAL
-from shapefuzz.engine.ops.base import Op, Result, Shares, define, no_gradient, zero_gradient
+from shapefuzz.engine.ops.base import Op, Result, Saves, Shares, define, no_gradient, zero_gradient
 from shapefuzz.engine.ops.draft import Draft, Var, most
 from shapefuzz.engine.ops.promotion import (
     ADDITION,
@@ -83,6 +83,7 @@ class Add(Binary):
     weight = 4
     spellings = AS_OPERATOR
     signs_zeros = True
+    saves = Saves.NOTHING
 
     def gradient(self, dy: Traced, y: Traced, a: Traced, b: Traced) -> Shares:
         return [dy, dy]
@@ -97,6 +98,7 @@ class Sub(Binary):
     rounds_alone = is_one_pass = True
     spellings = AS_OPERATOR
     signs_zeros = True
+    saves = Saves.NOTHING
 
     def gradient(self, dy: Traced, y: Traced, a: Traced, b: Traced) -> Shares:
         return [dy, -dy]
@@ -112,6 +114,7 @@ class Mul(Binary):
     weight = 4
     spellings = AS_OPERATOR
     signs_zeros = True
+    saves = Saves.OPERANDS
 
     def gradient(self, dy: Traced, y: Traced, a: Traced, b: Traced) -> Shares:
         return [dy * b, dy * a]

@@ -10,7 +10,16 @@ from shapefuzz.engine.numerics.enclosure import Value, bounds, hull
 from shapefuzz.engine.numerics.rounding import Rounding
 from shapefuzz.engine.ops.addressing import lies_in
 from shapefuzz.engine.ops.attributes import Axis, DTypeName, Flag, Integer, Number
-from shapefuzz.engine.ops.base import AS_FED, Attrs, Op, Result, define, no_gradient, zero_gradient
+from shapefuzz.engine.ops.base import (
+    AS_FED,
+    Attrs,
+    Op,
+    Result,
+    Saves,
+    define,
+    no_gradient,
+    zero_gradient,
+)
 from shapefuzz.engine.ops.draft import MATRICES, Draft, Var
 from shapefuzz.engine.ops.movement import MATRIX
 from shapefuzz.engine.ops.positions import any_positions, index_dtype, index_operand, refuse_huge
@@ -27,6 +36,7 @@ class FullLike(Op):
     spellings = {"named": "0 and 1 as `zeros_like` and `ones_like`, and others as `new_full`"}
     reads_only_shape = is_one_pass = True
     gradient, weight = zero_gradient, 1
+    updates, saves = True, Saves.NOTHING
 
     def infer(self, x: Type, *, value: float, dtype: DType | None) -> Type:
         self.require((dtype or x.dtype).holds(value), 1)

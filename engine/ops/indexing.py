@@ -1,6 +1,7 @@
 """Indexing: one operand says which elements of another to take."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -51,6 +52,9 @@ class Embedding(Op):
     index_operand, is_one_pass = 0, True
     ranks, weight = MATRICES, 3
     spellings = _SUBSCRIPT
+
+    def may_share(self, args: Sequence[Type], result: Type) -> bool:
+        return not args[0].shape  # as a subscript, it is then an integer
 
     def infer(self, indices: Type, table: Type) -> Type:
         self.require(indices.dtype in INDICES, 1)
@@ -157,6 +161,7 @@ class IndexAdd(AlongIndex):
         "`source` has the shape of `x`, but with the length of `index` on the axis.",
     )
     example = [[10, 20, 30], [2, 2, 0], [1, 2, 3]], {"axis": 0}
+    updates = True
 
     def infer(self, x: Type, index: Type, source: Type, *, axis: int) -> Type:
         axis = self.axis(axis, len(x.shape), 1)

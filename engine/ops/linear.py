@@ -11,7 +11,7 @@ from shapefuzz.engine.graph.dims import Type
 from shapefuzz.engine.numerics import accumulate
 from shapefuzz.engine.numerics.dtypes import FLOATS, NUMBERS
 from shapefuzz.engine.numerics.enclosure import Value
-from shapefuzz.engine.ops.base import Op, Result, Role, Shares, define
+from shapefuzz.engine.ops.base import Op, Result, Role, Saves, Shares, define
 from shapefuzz.engine.ops.draft import MATRICES, SOME_AXIS, Draft, Extents, Var
 from shapefuzz.engine.ops.elementwise import AS_OPERATOR
 from shapefuzz.engine.ops.movement import MATRIX
@@ -63,6 +63,7 @@ class Matmul(Op):
     example = [MATRIX, [1, 0, 2]], {}
     ranks, weight, complexity = SOME_AXIS, 8, 22
     spellings = {**AS_OPERATOR, "by_rank": "as torch's `dot`, `mv`, `mm` or `bmm`, where one fits"}
+    saves = Saves.OPERANDS
 
     def infer(self, a: Type, b: Type) -> Type:
         self.require(a.shape and b.shape, 1)

@@ -23,7 +23,7 @@ from shapefuzz.engine.ops.attributes import (
     SizePerAxis,
     Word,
 )
-from shapefuzz.engine.ops.base import AS_FED, Attrs, Op, Result, define, zero_gradient
+from shapefuzz.engine.ops.base import AS_FED, Attrs, Op, Result, Saves, define, zero_gradient
 from shapefuzz.engine.ops.draft import SOME_AXIS, Draft, Extents, Redraw, Var, most, with_extent
 from shapefuzz.engine.ops.promotion import JOINING, OVER_AXES
 from shapefuzz.engine.values.tensor import (
@@ -65,6 +65,7 @@ class Concat(Movement):
     example = [[[1], [2]], [[3, 4], [5, 6]]], {"axis": 1}
     is_one_pass = True
     ranks, weight, complexity = SOME_AXIS, 9, 20
+    saves = Saves.NOTHING
 
     def infer(self, *xs: Type, axis: int) -> Type:
         rank = len(xs[0].shape)
@@ -305,6 +306,7 @@ class Flip(Movement):
     constraints = (AXES_IN_RANGE,)
     example = [MATRIX], {"axis": [1]}
     is_one_pass = True
+    saves = Saves.NOTHING
 
     def infer(self, x: Type, *, axis: Axes) -> Type:
         self.axes(axis, len(x.shape), 1)
@@ -391,6 +393,7 @@ class Triangle(Movement):
     example = [MATRIX], {"half": "lower", "diagonal": 1}
     spellings = AS_FED
     ranks = range(2, 7)
+    updates, saves = True, Saves.NOTHING
 
     def infer(self, x: Type, **attrs: Any) -> Type:
         self.require(len(x.shape) >= 2, 1)

@@ -11,7 +11,7 @@ from shapefuzz.engine.graph.dims import Type, without
 from shapefuzz.engine.numerics.dtypes import BOOL, INT64
 from shapefuzz.engine.numerics.enclosure import Value, is_exact
 from shapefuzz.engine.ops.attributes import Axis, Integer, Number
-from shapefuzz.engine.ops.base import DEFINITIONS, Attrs, Op, Result, define
+from shapefuzz.engine.ops.base import DEFINITIONS, Attrs, Op, Result, Saves, define
 from shapefuzz.engine.ops.composite import Composite
 from shapefuzz.engine.ops.draft import SOME_AXIS, Draft, Redraw, Var, least, with_extent
 from shapefuzz.engine.ops.movement import AXIS_IN_RANGE, MATRIX
@@ -34,6 +34,7 @@ class SliceScatter(Op):
     example = [[1, 2, 3, 4], [8, 9]], {"start": 1, "step": 2}
     spellings = _ASSIGNMENT
     moves_data, ranks = True, SOME_AXIS
+    updates, saves = True, Saves.NOTHING
 
     def infer(self, x: Type, source: Type, *, axis: int, **cut: Any) -> Type:
         self.axis(axis, len(x.shape), 1)
@@ -85,6 +86,7 @@ class SelectScatter(OneSlice):
     constraints = (*OneSlice.constraints, "`source` has the shape of `x`, less the axis.")
     example = [MATRIX, [8, 9]], {"axis": 1, "index": -1}
     spellings = {**_ASSIGNMENT, **Composite.spellings}
+    updates, saves = True, Saves.NOTHING
 
     def admit(self, x: Type, *others: Type, axis: int, index: int) -> None:
         super().admit(x, axis=axis, index=index)
@@ -114,6 +116,7 @@ class MaskedFill(Composite):
     example = [MATRIX, [True, False, True]], {"value": 0}
     spellings = {**_ASSIGNMENT, **Composite.spellings}
     broadcasts = True
+    updates, saves = True, Saves.NOTHING
 
     def admit(self, x: Type, mask: Type, *, value: float) -> None:
         self.require(mask.dtype is BOOL, 1)
@@ -141,6 +144,7 @@ class MaskedScatter(Op):
     )
     example = [[1, 2, 3], [True, False, True], [7, 8, 9]], {}
     moves_data, weight = True, 1
+    updates = True
 
     def infer(self, x: Type, mask: Type, source: Type) -> Type:
         self.require(mask.dtype is BOOL, 1)

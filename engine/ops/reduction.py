@@ -13,7 +13,7 @@ from shapefuzz.engine.numerics.dtypes import FLOATS, INT64, NUMBERS, DType
 from shapefuzz.engine.numerics.enclosure import Value, bounds, enclose, is_exact
 from shapefuzz.engine.numerics.rounding import Rounding
 from shapefuzz.engine.ops.attributes import Axis, AxisList, Flag
-from shapefuzz.engine.ops.base import AS_FED, Op, Result, Shares, define, no_gradient
+from shapefuzz.engine.ops.base import AS_FED, Op, Result, Saves, Shares, define, no_gradient
 from shapefuzz.engine.ops.movement import AXES_IN_RANGE, AXIS_IN_RANGE, MATRIX, Axes
 from shapefuzz.engine.ops.promotion import ACCUMULATION, OVER_AXES, Promotion
 from shapefuzz.engine.ops.traced import Traced
@@ -119,6 +119,7 @@ class Sum(Reduction):
     dtypes, neutral = NUMBERS, 0
     promotion = ACCUMULATION
     weight = 4
+    saves = Saves.NOTHING
 
     def reduce(self, r: Rounding, values: list[Value]) -> Value:
         return accumulate.total(r, values)
@@ -193,6 +194,9 @@ class Prod(Reduction):
 
     dtypes, neutral = NUMBERS, 1
     promotion = ACCUMULATION
+
+    def may_share(self, args: Sequence[Type], result: Type) -> bool:
+        return args[0].shape == result.shape
 
     def reduce(self, r: Rounding, values: list[Value]) -> Value:
         return accumulate.product(r, values)

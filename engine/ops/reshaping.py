@@ -7,7 +7,7 @@ from shapefuzz.engine.graph import dims
 from shapefuzz.engine.graph.case import Sizes
 from shapefuzz.engine.graph.dims import WILDCARD, Type, is_wildcard, limits
 from shapefuzz.engine.ops.attributes import Axis, AxisList, SizeList
-from shapefuzz.engine.ops.base import AS_FED, Result, define
+from shapefuzz.engine.ops.base import AS_FED, Result, Saves, define
 from shapefuzz.engine.ops.draft import SOME_AXIS, Draft, Redraw, Var, least, most
 from shapefuzz.engine.ops.movement import AXES_IN_RANGE, MATRIX, Movement
 from shapefuzz.engine.ops.promotion import OVER_AXES
@@ -163,6 +163,7 @@ class Copy(Relabelling):
     example = [[1, 2]], {}
     relabels, is_elementwise, is_one_pass = False, True, True
     complexity = 0
+    saves = Saves.NOTHING
 
     def infer(self, x: Type) -> Type:
         return Type(x.dtype, x.shape)

@@ -20,7 +20,7 @@ from shapefuzz.engine.ops.addressing import (
     ByTuples,
 )
 from shapefuzz.engine.ops.attributes import Attribute, Axis, AxisList, Flag, Number, Word
-from shapefuzz.engine.ops.base import Attrs, Result, Shares, define
+from shapefuzz.engine.ops.base import Attrs, Result, Saves, Shares, define
 from shapefuzz.engine.ops.combining import REPLACE, WAYS, by_target, combined
 from shapefuzz.engine.ops.draft import Draft, Extents, Redraw, Var, most
 from shapefuzz.engine.ops.movement import MATRIX
@@ -45,6 +45,7 @@ class Writing(Addressing):
     operands, data = "x, index, source", slice(0, None, 2)
     arity: ClassVar[Sequence[int]] = (3,)
     misfit: ClassVar[int]  # the constraint that a source of the wrong shape breaks
+    updates = True
 
     def way(self, attrs: Attrs) -> tuple[str, bool]:
         """How values combine, and whether the old one is among them."""
@@ -197,6 +198,7 @@ class IndexPut(Writing, BySubscripts):
     example = [MATRIX, 0, [-1]], {"axes": [1]}
     spellings = {"assignment": "as an assignment to a copy"}
     index_operand, misfit, weight = 2, 5, 3
+    saves = Saves.OPERANDS
 
     def way(self, attrs: Attrs) -> tuple[str, bool]:
         return ("add", True) if attrs.get("accumulate") else (REPLACE, False)
@@ -243,6 +245,7 @@ class Filling(Addressing):
     operands, arity, data = "x, index", (2,), slice(1)
     attributes: ClassVar[Mapping[str, Attribute]] = {"axis": Axis(0), "value": Number()}
     moves_data, padding, weight = True, "value", 1
+    updates, saves = True, Saves.NOTHING
 
     def infer(self, x: Type, index: Type, *, axis: int, value: float) -> Type:
         self.selected(x, [index], {"axis": axis})

@@ -1,6 +1,7 @@
 """Functions of one element: each gives a result of the shape of `x`."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from shapefuzz.engine.graph.dims import Type
@@ -14,6 +15,7 @@ from shapefuzz.engine.ops.base import (
     Op,
     Result,
     Role,
+    Saves,
     Shares,
     define,
     no_gradient,
@@ -35,6 +37,7 @@ class Neg(Elementwise):
     complexity = 0
     spellings = AS_OPERATOR
     signs_zeros = True
+    saves = Saves.NOTHING
 
     def gradient(self, dy: Traced, y: Traced, x: Traced) -> Shares:
         return [-dy]
@@ -270,6 +273,10 @@ class Cast(Elementwise):
     rounds_alone = is_one_pass = True
     weight, complexity = 6, 40
     signs_zeros = True
+    saves = Saves.NOTHING
+
+    def may_share(self, args: Sequence[Type], result: Type) -> bool:
+        return args[0].dtype is result.dtype
 
     def infer(self, *xs: Type, **attrs: Any) -> Type:
         return Type(attrs["to"], xs[0].shape)

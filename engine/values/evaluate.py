@@ -2,21 +2,25 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
 from shapefuzz.engine.errors import CaseError, TooCostly
 from shapefuzz.engine.graph.case import Binding, Case, Input, Node, gradient_name
 from shapefuzz.engine.graph.dims import check_extent
-from shapefuzz.engine.graph.gradient import backward, check_cotangent
+from shapefuzz.engine.graph.gradient import backward, check_cotangent, check_reached
 from shapefuzz.engine.graph.infer import blaming, valid_nodes
 from shapefuzz.engine.graph.lowering import lower
+from shapefuzz.engine.graph.memory import Contents, Memory
+from shapefuzz.engine.graph.write_rules import check_differentiable
 from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.engine.numerics.rounding import DEFAULT, Numerics
 from shapefuzz.engine.ops import DEFINITIONS, Op
 from shapefuzz.engine.ops.base import Result, ShapedAtRunTime
 from shapefuzz.engine.ops.composite import Composite
 from shapefuzz.engine.ops.promotion import changes_no_value
+from shapefuzz.engine.ops.traced import Traced
 from shapefuzz.engine.ops.tracer import Tracer
 from shapefuzz.engine.values.draws import Draws
 from shapefuzz.engine.values.probes import MOST_PROBES
@@ -137,14 +141,14 @@ class Evaluator:
     def _expand(
         self, op: Composite, xs: Sequence[Tensor], attrs: Mapping[str, Any]
     ) -> list[Tensor]:
-        tracer, values = Tracer(), {str(i): x for i, x in enumerate(xs)}
-        results = op.traced([tracer.existing(*item) for item in values.items()], attrs)
+        tracer, traced, values = _recording(xs)
+        results = op.traced(traced, attrs)
         self.run(tracer.nodes, values)
         return [values[y.name] for y in results]
 
     def _promote(self, node: Node, xs: Sequence[Tensor], nearest: bool) -> Tensor:
-        tracer, values = Tracer(), {str(i): x for i, x in enumerate(xs)}
-        y, loose, firm = lower(node, [tracer.existing(*item) for item in values.items()], tracer)
+        tracer, traced, values = _recording(xs)
+        y, loose, firm = lower(node, traced, tracer)
         for part in tracer.nodes:
             operands, dtype = [values[name] for name in part.args], tracer.values[part.name].dtype
             if part.op == "cast" and changes_no_value(operands[0].dtype, dtype):
@@ -199,6 +203,12 @@ class Evaluator:
                     raise
 
 
+def _recording(xs: Sequence[Tensor]) -> tuple[Tracer, list[Traced], dict[str, Tensor]]:
+    """A tracer for the parts of a node, its operands there, and their values by name."""
+    tracer, values = Tracer(), {str(i): x for i, x in enumerate(xs)}
+    return tracer, [tracer.existing(*item) for item in values.items()], values
+
+
 def _work_if_small(elements: Elements) -> int | None:
     is_small = elements.count <= LARGEST_WHOLE and (work := elements.work()) <= MAX_WORK // 8
     return work if is_small else None
@@ -208,6 +218,8 @@ def _certainly_rounded(case: Case, numerics: Numerics) -> set[str]:
     """An eager library rounds every result, and any library rounds an op that stands alone."""
     if numerics.rounds_every_op:
         return {node.name for node in case.nodes}
+    if case.uses_memory:  # an input may by then hold a result, which need not have been rounded
+        return set()
     fed = {x.name for x in case.inputs if not x.constant}
     used = {name for node in case.nodes for name in node.args}
     lone = (node for node in case.nodes if node.name not in used and fed.issuperset(node.args))
@@ -231,6 +243,30 @@ class Evaluation(NamedTuple):
         )
 
 
+def _through_memory(case: Case, inputs: Mapping[str, Tensor], evaluator: Evaluator) -> Contents:
+    memory = Memory(evaluator, case.names, differentiated=bool(case.gradients))
+    for x in case.inputs:
+        memory.admit(x, inputs[x.name])
+    for node in case.nodes:
+        memory.run(node)
+    return contents_of(case, memory, evaluator)
+
+
+def contents_of(case: Case, memory: Memory, evaluator: Evaluator) -> Contents:
+    """What each value holds once `memory` has run the nodes of `case`, and the gradients."""
+    memory.runner = evaluator
+    values = memory.contents(case.names)
+    if wanted := case.gradients:
+        check_differentiable(case.nodes, wanted, memory.regions, memory.values)
+        core = memory.lowered(replace(case, outputs=()))
+        assert core.gradients is not None
+        check_reached(core, core.gradients, memory.values, wanted.of)
+        if not case.shapes_only:
+            evaluator.differentiate(core, memory.values)
+            values.update({name: memory.values[name] for name in map(gradient_name, wanted.wrt)})
+    return values
+
+
 def evaluate(
     case: Case,
     binding: Binding | None = None,
@@ -238,16 +274,22 @@ def evaluate(
     *,
     on_demand: bool = False,
 ) -> dict[str, Tensor]:
-    """Every input, node and gradient of `case` under one binding, by default its first."""
+    """Every input, node and gradient of `case` under one binding, by default its first.
+
+    Where there are writes, it is what each holds in the end.
+    """
     binding = case.bindings[0] if binding is None else binding
     budget = MAX_WORK // len(case.bindings)
     evaluator = Evaluator(numerics, on_demand=on_demand or case.shapes_only, budget=budget)
     values = {x.name: evaluator.input(x, binding) for x in case.inputs}
-    evaluator.run(valid_nodes(case), values, _certainly_rounded(case, numerics))
+    if uses_memory := case.uses_memory:
+        values = _through_memory(case, values, evaluator)
+    else:
+        evaluator.run(valid_nodes(case), values, _certainly_rounded(case, numerics))
     if case.gradients and case.shapes_only:
         check_cotangent(case.gradients, values)
         values |= {gradient_name(name): values[name] for name in case.gradients.wrt}
-    elif case.gradients:
+    elif case.gradients and not uses_memory:
         evaluator.differentiate(case, values)
     if not (case.shapes_only or case.invalid or on_demand):
         for name in case.results:

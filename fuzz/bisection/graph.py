@@ -18,7 +18,7 @@ def _named(case: Case, node: Node) -> str:
 
 def first_node(predicate: Predicate, checker: Checker) -> str:
     case = predicate.case
-    if checker.oracle.eager and not predicate.is_flaky:
+    if checker.oracle.eager and not predicate.is_flaky and not case.writes:
         # Every node is an output there, and an exception or a crash is traced to its line.
         blamed = run_alone(checker, case, predicate.after).node
         for node in case.nodes:

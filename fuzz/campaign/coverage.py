@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, repeat
 
-from shapefuzz.engine.graph.case import Case, Input, Node, Sizes
+from shapefuzz.engine.graph.case import ARGUMENT, Case, Input, Node, Sizes
 from shapefuzz.engine.graph.dims import Range, Type, is_wildcard
 from shapefuzz.engine.graph.infer import infer, valid_nodes
+from shapefuzz.engine.graph.memory import Contents
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.tensor import Tensor
 from shapefuzz.oracles.judging.footprint import is_abstract
@@ -41,6 +42,8 @@ CONDITIONS = {
     "shape_only": "a tensor of 2^40 to 2^63 elements, which has a shape and no data",
     "range": "a dim that is a range",
     "wildcard": "a dim that is the wildcard",
+    "write": "a node that overwrites a value",
+    "aliased_input": "a view of an input that is passed as an input",
     "gradient": "a node that is differentiated through",
     "invalid": "a node that breaks a constraint",
 }
@@ -91,12 +94,16 @@ def _of_shapes(op: str, result: Sizes, *operands: Sizes) -> list[str]:
 def _of_node(node: Node, runs: Sequence[Mapping[str, Tensor]]) -> Iterator[str]:
     if len(set(node.args)) < len(node.args):
         yield "repeated"
+    if node.into or node.memory == ARGUMENT:
+        yield "write" if node.into else "aliased_input"
     if DEFINITIONS[node.op].negative_axes(node.attrs):
         yield "negative_axis"
     for values in runs:
         y = values[node.name]
         yield from _of_shapes(node.op, y.shape, *[values[name].shape for name in node.args])
         x = values[node.args[0]] if node.args else None
+        if isinstance(values, Contents):  # they are not as the node found them
+            continue
         if x and x[:2] == y[:2] and x.whole and y.whole and x.elements.all() == y.elements.all():
             yield "nothing_to_do"
 

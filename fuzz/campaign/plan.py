@@ -9,7 +9,10 @@ from shapefuzz.fuzz.generator.tokens import Token, numbered
 
 # Shares of the small families. A huge case takes as long as a thousand others, so it has places of
 # its own: a few early ones, for short runs, then one in every 1000, and later one in every 3000.
-_SHARES = {"edge": 13, "dynamic": 4, "grad": 2, "invalid": 1, "rewrite": 18}
+_SHARES = {"edge": 13, "dynamic": 4, "grad": 2, "invalid": 1, "rewrite": 18, "inplace": 5}
+# A library without a rule set has no writes either, and gets them only as more indexing.
+_STRICT_SHARES = _SHARES | {"inplace": 1}
+_LONG = ("model", "inplace")
 _EARLY_HUGE, _HUGE_THINS_AT = (30, 50, 70), 20_000
 _FOCUSED_EVERY = 3
 # A chain costs as much as several small cases. An eager library fuses none, so it gets few.
@@ -22,11 +25,11 @@ class Plan:
     families: tuple[str, ...]
     profile: Profile
     focus: tuple[str, ...] = ()  # ops that have a share of the small cases to themselves
-    longest_chain: int = LONGEST_CHAIN  # the `max_ops` of the model family
+    longest_chain: int = LONGEST_CHAIN  # the `max_ops` of the families in _LONG
     chain_every: int = CHAIN_EVERY
 
     def profile_of(self, family: str) -> Profile:
-        return self._chained if family == "model" else self.profile
+        return self._chained if family in _LONG else self.profile
 
     @cached_property
     def _chained(self) -> Profile:
@@ -39,7 +42,8 @@ class Plan:
 
     @cached_property
     def _small(self) -> list[str]:
-        turns = [(i / n, f) for f, n in _SHARES.items() if f in self.families for i in range(n)]
+        shares = _STRICT_SHARES if self.profile.strict else _SHARES
+        turns = [(i / n, f) for f, n in shares.items() if f in self.families for i in range(n)]
         return [family for _, family in sorted(turns)]
 
     def _family(self, index: int) -> str:
@@ -55,6 +59,6 @@ class Plan:
 
     def token(self, index: int) -> Token:
         family = self._family(index)
-        is_focused = family in _SHARES and index % _FOCUSED_EVERY == 0
+        is_focused = family in _SHARES and family not in _LONG and index % _FOCUSED_EVERY == 0
         profile = self._focused if is_focused else self.profile_of(family)
         return Token(family, numbered(self.seed, index), profile)

@@ -12,6 +12,7 @@ from shapefuzz.engine.values.evaluate import MAX_WORK, Evaluator
 from shapefuzz.fuzz.generator.builder import Builder, Built, is_telling
 from shapefuzz.fuzz.generator.growth import WIDEST_FAN, fan_out, grow
 from shapefuzz.fuzz.generator.huge import huge
+from shapefuzz.fuzz.generator.inplace.programs import inplace
 from shapefuzz.fuzz.generator.invalid import invalid
 from shapefuzz.fuzz.generator.model.chains import model
 from shapefuzz.fuzz.generator.profile import Profile
@@ -77,7 +78,8 @@ def grad(c: Choices, profile: Profile) -> Built:
 
 
 FAMILIES: dict[str, Callable[[Choices, Profile], Built]] = {
-    family.__name__: family for family in (edge, dynamic, huge, grad, invalid, rewrite, model)
+    family.__name__: family
+    for family in (edge, dynamic, huge, grad, invalid, rewrite, model, inplace)
 }
 
 

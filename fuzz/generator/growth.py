@@ -14,7 +14,7 @@ _DTYPE_WEIGHTS = {FLOAT32: 10, FLOAT64: 4, INT64: 3, FLOAT16: 3, BFLOAT16: 3, BO
 
 
 @cache
-def _dtype_pool(profile: Profile, op: str | None = None) -> list[DType]:
+def dtype_pool(profile: Profile, op: str | None = None) -> list[DType]:
     dtypes = [dtype for dtype in profile.dtypes if not op or dtype in DEFINITIONS[op].dtypes]
     return [dtype for dtype in dtypes for _ in range(_DTYPE_WEIGHTS.get(dtype, 2))]
 
@@ -26,7 +26,7 @@ def op_pool(profile: Profile, dtype: DType | None = None, rank: int = 0) -> list
 
     def suits(op: str) -> bool:
         if dtype is None:
-            return bool(_dtype_pool(profile, op))
+            return bool(dtype_pool(profile, op))
         return dtype in DEFINITIONS[op].dtypes and rank in rules[op].ranks
 
     return [op for op in profile.ops if suits(op) for _ in range(rules[op].weight)]
@@ -38,7 +38,7 @@ def start_afresh(b: Builder) -> tuple[str, Var]:
     if not pool:
         raise Redraw
     op = b.c.pick(pool)
-    ranks, dtype = b.rules[op].ranks, b.c.pick(_dtype_pool(b.profile, op))
+    ranks, dtype = b.rules[op].ranks, b.c.pick(dtype_pool(b.profile, op))
     positive = DEFINITIONS[op].wants_positive and b.c.chance(80)
     return op, b.input(dtype, b.shape(b.rank(ranks[0], ranks[-1])), positive=positive)
 
@@ -66,7 +66,7 @@ def fan_out(b: Builder) -> None:
     A kernel's rare paths need a layout, a length and extreme values all at once. Along a chain the
     first op would smooth those away for the rest.
     """
-    c, dtype = b.c, b.c.pick(_dtype_pool(b.profile))
+    c, dtype = b.c, b.c.pick(dtype_pool(b.profile))
     b.harsh, b.room = True, max(b.room, 40)
     b.wanted = min(b.profile.max_ops, WIDEST_FAN)
     shape = b.shape(c.weighted({1: 45, 2: 40, 3: 15}))

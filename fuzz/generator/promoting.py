@@ -99,6 +99,11 @@ def _scalar_near(b: Builder, x: Var) -> Scalar:
 
 def promote(b: Builder, x: Var | None = None) -> None:
     """Adds a node on `x`, or else on the newest result or a new input."""
+    b.add_node(*promoted(b, x))
+
+
+def promoted(b: Builder, x: Var | None) -> tuple[Node, list[Var]]:
+    """Such a node, not yet added, and its operands."""
     c, usable = b.c, b.usable()
     op, how, x = _op_and_value(b, x or (usable[-1] if b.nodes and usable else None))
     stand_in = _stand_in(b, op, how, x)
@@ -113,10 +118,10 @@ def promote(b: Builder, x: Var | None = None) -> None:
     for key in how.scalar_attributes:
         if attrs[key] is not None and c.chance(70):
             attrs[key] = +_scalar_near(b, x)  # a case file reads a bool attribute as an int
-    _add(b, replace(node, attrs=attrs, promotion=TORCH), operands)
+    return _fitted(b, replace(node, attrs=attrs, promotion=TORCH), operands)
 
 
-def _add(b: Builder, node: Node, operands: list[Var | Scalar]) -> None:
+def _fitted(b: Builder, node: Node, operands: list[Var | Scalar]) -> tuple[Node, list[Var]]:
     """New operands may have brought nodes of their own, which took its name or the last room."""
     tensors = [x for x in operands if isinstance(x, Var)]
     node = node.with_operands([x.name if isinstance(x, Var) else x for x in operands])
@@ -125,4 +130,4 @@ def _add(b: Builder, node: Node, operands: list[Var | Scalar]) -> None:
         raise Redraw
     if not needs_promotion(node, types):
         raise Redraw
-    b.add_node(replace(node, name=f"y{len(b.nodes)}"), tensors)
+    return replace(node, name=f"y{len(b.nodes)}"), tensors

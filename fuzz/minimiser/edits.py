@@ -9,7 +9,8 @@ from shapefuzz.engine.graph.case import DENSE, Case, Fill, Gradients, Input, Lay
 from shapefuzz.engine.graph.dims import Dim, Range
 from shapefuzz.engine.graph.gradient import influenced
 from shapefuzz.engine.graph.infer import infer
-from shapefuzz.engine.graph.transform import plain_names
+from shapefuzz.engine.graph.memory import as_made
+from shapefuzz.engine.graph.transform import plain_names, without_writes
 from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.engine.numerics.enclosure import Value, bounds
 from shapefuzz.engine.ops import DEFINITIONS
@@ -35,7 +36,12 @@ def with_attributes(node: Node, **changes: Any) -> Node:
 
 def redirected(case: Case, swap: Mapping[str, str]) -> Case:
     """With each use of a name in `swap` going to another value."""
-    nodes = [replace(n, args=tuple(swap.get(a, a) for a in n.args)) for n in case.nodes]
+    nodes = [
+        replace(
+            n, args=tuple(swap.get(a, a) for a in n.args), into=n.into and swap.get(n.into, n.into)
+        )
+        for n in case.nodes
+    ]
     outputs = tuple(dict.fromkeys(swap.get(name, name) for name in case.outputs))
     wanted = case.gradients
     wanted = wanted and replace(wanted, of=swap.get(wanted.of, wanted.of))
@@ -92,8 +98,9 @@ def as_inputs(case: Case, runs: Runs, names: Sequence[str], layout: Layout = DEN
                 for binding, size in zip(bindings, sizes):
                     binding[str(dim.name)] = size
             shape.append(dim)
-        largest = max((values[name] for values in runs), key=lambda x: x.elements.count)
-        inputs.append(Input(name, largest.dtype, tuple(shape), _fill_like(largest), layout))
+        largest = max((as_made(values, name) for values in runs), key=lambda x: x.elements.count)
+        fill = _fill_like(largest._replace(dtype=types[name].dtype))
+        inputs.append(Input(name, types[name].dtype, tuple(shape), fill, layout))
     nodes = tuple(node for node in case.nodes if node not in gone)
     return replace(case, inputs=tuple(inputs), nodes=nodes, bindings=tuple(bindings))
 
@@ -131,17 +138,25 @@ def mapped(x: Input, function: Any) -> Input:
     return replace(x, fill=Fill(tuple(map(function, x.fill.values)), markers, x.fill.seed))
 
 
+def _reaching(case: Case, of: str, inputs: Iterable[str]) -> list[str]:
+    if case.writes:
+        case = without_writes(replace(case, outputs=(of,)))
+        of = case.outputs[0]
+    types = infer(case)
+    return [name for name in inputs if of in influenced(case, types, [name])]
+
+
 def tidied(case: Case) -> Case:
     """Prunes the case, and fits its request for gradients to the graph that is left."""
     wanted = case.gradients
     if wanted is None:
         return case.pruned()
-    live = case.ancestors([wanted.of, *case.outputs])
+    live = case.ancestors([wanted.of, *case.outputs, *case.writes])
     nodes = tuple(node for node in case.nodes if node.name in live)
     case = replace(case, nodes=nodes, gradients=None)
     types = infer(case)
     fed = [x.name for x in case.inputs if x.dtype.is_float and not x.constant and x.name in live]
-    reaching = [name for name in fed if wanted.of in influenced(case, types, [name])]
+    reaching = _reaching(case, wanted.of, fed)
     wrt = tuple([name for name in reaching if name in wanted.wrt] or reaching)
     dtype, shape = types[wanted.of]
     old = next((x for x in case.inputs if x.name == wanted.cotangent), None)

@@ -90,7 +90,7 @@ def make_strict(case: Case, runs: Runs) -> Iterator[Case]:
                 yield replace(changed, inputs=(*case.inputs, x))
 
 
-def _alone(case: Case, runs: Runs, node: Node, result: str) -> Case:
+def alone(case: Case, runs: Runs, node: Node, result: str) -> Case:
     computed = {name for n in case.nodes for name in n.results}
     operands = [name for name in dict.fromkeys(node.args) if name in computed]
     return as_inputs(ending_at(case, result), runs, operands)
@@ -98,8 +98,8 @@ def _alone(case: Case, runs: Runs, node: Node, result: str) -> Case:
 
 def isolate_a_node(case: Case, runs: Runs) -> Iterator[Case]:
     """Each node by itself, on the operands that it had."""
-    for node in case.nodes[-1:] if case.invalid else case.nodes:
-        yield from (_alone(case, runs, node, result) for result in node.results)
+    for node in case.nodes[-1:] if case.invalid else () if case.writes else case.nodes:
+        yield from (alone(case, runs, node, result) for result in node.results)
 
 
 def open_composites(case: Case, runs: Runs) -> Iterator[Case]:
@@ -115,8 +115,9 @@ def open_composites(case: Case, runs: Runs) -> Iterator[Case]:
         return [part for step in expansion(node, types, tracer) for part in parts(step)]
 
     for place, node in enumerate(valid_nodes(case)):
-        if EXPANDED in DEFINITIONS[node.op].spellings and not node.promotion:
-            yield replace(case, nodes=(*case.nodes[:place], *parts(node), *case.nodes[place + 1 :]))
+        if EXPANDED in DEFINITIONS[node.op].spellings and not (node.promotion or node.into):
+            opened = [replace(part, memory=node.memory) for part in parts(node)]
+            yield replace(case, nodes=(*case.nodes[:place], *opened, *case.nodes[place + 1 :]))
 
 
 def drop_outputs(case: Case, runs: Runs) -> Iterator[Case]:
@@ -124,7 +125,7 @@ def drop_outputs(case: Case, runs: Runs) -> Iterator[Case]:
     if not case.invalid:
         for name in plain_names(case):
             yield ending_at(case, name)
-        for name in case.outputs if len(case.outputs) > 1 else ():
+        for name in case.outputs if len(case.outputs) + len(case.writes) > 1 else ():
             yield replace(case, outputs=tuple(other for other in case.outputs if other != name))
 
 
@@ -161,8 +162,10 @@ def swap_ops(case: Case, runs: Runs) -> Iterator[Case]:
     for node in valid_nodes(case):
         shape = runs[0][node.name].shape
         if DEFINITIONS[node.op].relabels:
-            yield with_node(case, Node(node.name, "reshape", node.args, {"shape": shape}))
-        if node.name in used and not node.more:
+            yield with_node(
+                case, replace(node, op="reshape", attrs={"shape": shape}, spelling=None)
+            )
+        if node.name in used and not (node.more or node.into):
             yield from (_computed_by(op, case, runs, node) for op in ("copy", "neg"))
         simpler = stand_ins(node.op)
         for op in dict.fromkeys(simpler[:3] + simpler[-1:]):

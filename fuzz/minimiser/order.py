@@ -6,7 +6,7 @@ from functools import cache
 from itertools import takewhile
 from typing import Any
 
-from shapefuzz.engine.graph.case import Case, Input, Node
+from shapefuzz.engine.graph.case import ARGUMENT, IN_PLACE, OUT, VIEW, Case, Input, Node
 from shapefuzz.engine.numerics import dtypes
 from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.engine.ops import DEFINITIONS, Op, documented_ops
@@ -17,6 +17,7 @@ from shapefuzz.engine.values.tensor import Tensor
 _SIMPLEST_FIRST = "float32 int64 float64 int32 float16 bfloat16 uint8 int8 int16 bool"
 DTYPE_ORDER = tuple(dtypes.DTYPES[name] for name in _SIMPLEST_FIRST.split())
 _COMMON_FUNCTIONS = ("elementwise", "unary")  # families
+_MEMORY_COSTS = {None: 0, VIEW: 1, OUT: 2, IN_PLACE: 2, ARGUMENT: 4}
 
 
 @cache
@@ -75,14 +76,17 @@ def simplicity(case: Case, runs: Sequence[Mapping[str, Tensor]]) -> tuple[float,
     ops = [(DEFINITIONS[node.op], node.attrs) for node in case.nodes]
     return (
         bool(case.invalid or case.gradients),
+        bool(case.writes),
         sum(isinstance(op, Composite) for op, _ in ops),
         sum(bool(node.promotion) for node in case.nodes),
         len(case.nodes),
+        sum(_MEMORY_COSTS[node.memory] for node in case.nodes),
         len(case.bindings),
         len(case.dims),
         sum(op.complexity + len(stand_ins(op.name)) for op, _ in ops),
+        sum(node.memory == OUT for node in case.nodes),
         sum(len(node.scalars) for node in case.nodes),
-        sum(map(_spelling_cost, case.nodes)) + bool(case.opset),
+        sum(map(_spelling_cost, case.nodes)) + bool(case.opset) + case.aliasing,
         sum(len(node.args) + len(node.more) for node in case.nodes)
         + len(case.inputs)
         + len(case.results),

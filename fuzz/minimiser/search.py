@@ -7,7 +7,7 @@ from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.transform import plain_names, renamed
 from shapefuzz.engine.graph.validate import validate
 from shapefuzz.engine.values.tensor import Tensor
-from shapefuzz.fuzz.minimiser import detail_passes, graph_passes, shape_passes
+from shapefuzz.fuzz.minimiser import detail_passes, graph_passes, memory_passes, shape_passes
 from shapefuzz.fuzz.minimiser.edits import Runs, tidied
 from shapefuzz.fuzz.minimiser.order import simplicity
 
@@ -17,12 +17,16 @@ Pass = Callable[[Case, Runs], Iterator[Case]]
 PASSES: tuple[Pass, ...] = (
     graph_passes.drop_gradients,
     graph_passes.make_valid,
+    memory_passes.isolate_from_writes,
+    memory_passes.drop_writes,
     graph_passes.simplify_spellings,
     graph_passes.make_strict,
     graph_passes.make_static,
     graph_passes.isolate_a_node,
     graph_passes.drop_outputs,
     graph_passes.replace_by_input,
+    memory_passes.drop_aliasing,
+    memory_passes.simplify_writes,
     graph_passes.open_composites,
     graph_passes.bypass_a_node,
     graph_passes.drop_operands,

@@ -14,7 +14,12 @@ def cut(case: Case, count: int) -> Case:
     """The first `count` nodes. What they use themselves stays hidden, or it would not be fused."""
     nodes = case.nodes[:count]
     used = {name for node in nodes for name in node.args}.difference(case.outputs)
+    if case.writes:  # what a node that nothing needs holds after them may be open
+        needed = case.ancestors([*case.outputs, *case.writes])
+        used |= {name for node in nodes for name in node.results} - needed
     outputs = tuple(name for node in nodes for name in node.results if name not in used)
+    if not outputs and not any(node.into for node in nodes):
+        outputs = nodes[-1].results
     return replace(case, nodes=nodes, outputs=outputs, gradients=None, invalid=None).pruned()
 
 

@@ -36,7 +36,8 @@ def _first_to_go_wrong(checker: Checker, failure: Failure) -> Failure:
     reported once for each op that can come after it.
     """
     hides_nodes = failure.verdict.kind in ("error", "crash") or failure.symptom == LEAKING
-    if checker.oracle.eager and not hides_nodes:
+    # An eager library shows every node, but only as the last write leaves it.
+    if checker.oracle.eager and not hides_nodes and not failure.case.writes:
         return failure
     tried: dict[int, Failure] = {}
 

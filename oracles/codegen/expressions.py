@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from shapefuzz.engine.graph.case import Case, Node
 from shapefuzz.engine.graph.dims import Shape
 from shapefuzz.engine.graph.infer import infer
-from shapefuzz.engine.graph.lowering import working_dtype
+from shapefuzz.engine.graph.lowering import result_types, working_dtype
 from shapefuzz.engine.graph.transform import expansion, strict_parts
 from shapefuzz.engine.numerics.dtypes import BOOL, DType
 from shapefuzz.engine.ops import DEFINITIONS, documented_ops
@@ -122,7 +122,9 @@ class Table:
     """Its keys are `op` and `op/spelling`. A spelling that it lacks is written as the plain op.
 
     Only the table of a library that follows a rule set meets a node that names one. Where it has
-    `op/scalar`, that writes each node with a scalar operand, however the node is spelled.
+    `op/scalar`, that writes each node with a scalar operand, however the node is spelled. Only
+    that of a library with writes meets a node that has a `memory`, for which `op:memory` wins.
+    The statements of a write give the op's own result, and leave the writing to the caller.
     """
 
     def __init__(self, entries: Entries) -> None:
@@ -138,7 +140,12 @@ class Table:
             known |= {name: Operand(variables[name], BOOL, ()) for name in case.nodes[-1].results}
         tracer = Tracer(variables)
         for node in case.nodes:
+            target = known[node.name]
+            if node.into:
+                [own] = result_types(node, [known[name] for name in node.args])
+                known[node.name] = Operand(target.name, *own)
             yield from self._written(node, known, tracer, node.name)
+            known[node.name] = target
 
     def _written(
         self, node: Node, known: dict[str, Operand], tracer: Tracer, owner: str
@@ -169,6 +176,8 @@ class Table:
             translate = self.entries.get(f"{node.op}/{node.spelling}", translate)
         if node.scalars:
             translate = self.entries.get(f"{node.op}/scalar", translate)
+        if node.memory:
+            translate = self.entries.get(f"{node.op}:{node.memory}", translate)
         results, unpacks = (
             [known[y] for y in node.results],
             DEFINITIONS[node.op].has_several_results,

@@ -10,18 +10,20 @@ from zlib import crc32
 from shapefuzz.engine.graph.case import Case, Sizes
 from shapefuzz.engine.graph.dims import contains
 from shapefuzz.engine.graph.infer import infer, valid_nodes
-from shapefuzz.engine.graph.transform import strict
+from shapefuzz.engine.graph.memory import Contents
+from shapefuzz.engine.graph.transform import strict, without_writes
+from shapefuzz.engine.numerics.dtypes import INT64
 from shapefuzz.engine.numerics.enclosure import Value, count_undecided, describe, holds
 from shapefuzz.engine.numerics.rounding import Allowance
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.draws import Draws
 from shapefuzz.engine.values.evaluate import Evaluation, evaluate
 from shapefuzz.engine.values.probes import probes
-from shapefuzz.engine.values.tensor import Tensor, unravel
+from shapefuzz.engine.values.tensor import Periodic, Tensor, unravel
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.footprint import is_abstract, size_of
-from shapefuzz.oracles.judging.verdict import WRONG_SIGN, Difference, Verdict
+from shapefuzz.oracles.judging.verdict import ALIASING, WRONG_SIGN, Difference, Verdict
 
 HUGE_BYTES = 2**28  # a case with a tensor this large is rationed, and may be skipped
 MOST_DIFFERENCES = 16
@@ -38,6 +40,8 @@ class Expectation(NamedTuple):
     values: list[Value]
     is_input: bool
     is_signed: bool  # its zeros must have their signs
+    is_written: bool = False  # it is an input that the case overwrites
+    among: tuple[str, ...] = ()  # it tells which of these values share memory
 
 
 def _expect(
@@ -53,6 +57,18 @@ def _expect(
     return Expectation(name, tensor, places, values, is_input, signed)
 
 
+def _with_memory(case: Case, known: Contents, expected: list[Expectation]) -> list[Expectation]:
+    """Marks the inputs that are written, and adds what a program's `sharing` must give."""
+    written = known.memory.written_inputs(case)
+    expected = [e._replace(is_written=e.is_input and e.name in written) for e in expected]
+    if case.shapes_only:
+        return expected
+    names = (*[e.name for e in expected if e.is_input], *case.outputs)
+    firsts = known.memory.sharing(names)
+    tensor = Tensor(INT64, (len(names),), Periodic(len(names), firsts))
+    return [*expected, Expectation("aliasing", tensor, None, firsts, False, False, among=names)]
+
+
 def _footprint(oracle: Oracle, case: Case, values: Values) -> int:
     if is_abstract(case, values):
         return 0
@@ -65,6 +81,8 @@ class Trial:
     """Raises Unsupported if the oracle cannot take the case, and CaseError if the engine cannot."""
 
     def __init__(self, oracle: Oracle, case: Case, earlier: Evaluation | None = None) -> None:
+        if not oracle.has_writes and case.uses_memory:
+            case, earlier = without_writes(case), None
         case = case.exposed() if oracle.eager else case
         if any(node.promotion not in (None, oracle.promotion) for node in case.nodes):
             case, earlier = strict(case), None
@@ -97,6 +115,8 @@ class Trial:
                     for i, name in enumerate(names)
                 ]
             )
+            if isinstance(known, Contents):
+                self.expectations[-1] = _with_memory(case, known, self.expectations[-1])
 
     def _check_the_law(self) -> None:
         for name, inferred in infer(self.case).items():
@@ -127,7 +147,7 @@ class Trial:
             for expected, observed in zip(expectations, run, strict=True):
                 if not _is_right(expected, observed):
                     return replace(_failure(expected, observed), binding=binding)
-                if not expected.is_input:
+                if expected.is_written or not (expected.is_input or expected.among):
                     values, dtype = expected.values, expected.tensor.dtype
                     if type(expected.tensor.elements) is Draws:
                         values = values[:1]  # draws are judged together, and so count once
@@ -153,12 +173,24 @@ def _is_missigned(expected: Value, actual: float) -> bool:
     return bool(actual == 0 == expected and copysign(1, actual) != copysign(1, expected))
 
 
+def _wrongly_shared(expected: Expectation, data: bytes) -> Verdict:
+    rows = enumerate(zip(expected.values, INT64.unpack(data)))
+    place, firsts = next((i, pair) for i, pair in rows if not holds(*pair))
+    name = expected.among[place]
+    right, got = ("nothing before it" if i == place else expected.among[i] for i in firsts)
+    message = f"{ALIASING}{name} shares memory with {got}, expected with {right}"
+    difference = Difference(f"what {name} shares memory with", right, got)
+    return Verdict("mutation", message, name, differences=(difference,))
+
+
 def _failure(expected: Expectation, observed: Observation) -> Verdict:
+    if expected.among:
+        return _wrongly_shared(expected, observed[2])
     name, (dtype, shape, elements) = expected.name, expected.tensor
     actual_dtype, actual_shape, data = observed
 
     def failure(kind: str, message: str, *differences: Any) -> Verdict:
-        if expected.is_input:
+        if expected.is_input and not expected.is_written:
             kind, message = "mutation", f"the input was changed: {message}"
         return Verdict(kind, message, name, differences=differences, checksum=crc32(data))
 

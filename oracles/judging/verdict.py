@@ -18,6 +18,7 @@ FINDING_KINDS = (
 )
 LEAK = "a leak: "  # opens the message of a `memory` verdict on a case that keeps what it takes
 WRONG_SIGN = "the sign of a zero: "  # opens that of a `value` verdict with no other fault
+ALIASING = "aliasing: "  # opens that of a `mutation` verdict on what shares memory with what
 
 
 class Difference(NamedTuple):

@@ -32,7 +32,7 @@ class OnnxConsumer(Oracle):
     choices = {"opset": tuple(map(str, OPSETS))}
     ops = TABLE.ops
     dtypes = tuple(dtype for dtype in ALL if dtype is not BFLOAT16)  # NumPy cannot feed it
-    families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "rewrite", "model")
+    families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "rewrite", "model", "inplace")
     takes_fed_arguments: ClassVar[bool] = False  # or else the spelling `fed` is the plain op
 
     def session(self, writer: OnnxWriter) -> str:

@@ -12,6 +12,7 @@ from functools import cache
 from driving import ROOT
 from steps import Step, steps_of
 
+from shapefuzz.engine.graph.transform import without_writes
 from shapefuzz.oracles.spec import ORACLES
 
 
@@ -51,9 +52,15 @@ class Library:
 
     def explaining(self, oracle, case, verdict):
         """The bugs that account for a failure."""
-        steps = steps_of(case, oracle.numerics)
+        forms = [without_writes(case, binding) for binding in case.bindings]
+        steps = [
+            s
+            for form in forms[: None if case.writes else 1]
+            for s in steps_of(form, oracle.numerics)
+        ]
         # Where the oracle names the node that went wrong, no other node's bug is an excuse.
-        steps = [s for s in steps if oracle.eager and verdict.node in s.owner.results] or steps
+        is_named = oracle.eager and not case.writes
+        steps = [s for s in steps if is_named and verdict.node in s.owner.results] or steps
         return [bug for bug in self.bugs if any(bug.explains(oracle, s, verdict) for s in steps)]
 
 

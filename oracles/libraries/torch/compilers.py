@@ -3,10 +3,13 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
-from shapefuzz.engine.graph.case import Case
+from shapefuzz.engine.graph.case import ARGUMENT, Case
 from shapefuzz.engine.graph.dims import Range
+from shapefuzz.engine.graph.infer import infer
+from shapefuzz.engine.graph.memory import Contents
+from shapefuzz.engine.graph.regions import Region, ViewRegion
 from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.tensor import Periodic
@@ -28,6 +31,18 @@ def _unless_scalar(place: int, subscripted: Any, called: Any) -> Translation:
 
 
 class CompilerWriter(TorchWriter):
+    needs_dense_out = True  # Dynamo documents a graph break at any other
+
+    def varying(self) -> dict[str, dict[int, Range]]:
+        """For the variable of each argument, its dims that vary, by axis."""
+        types = infer(self.case)
+        return {
+            self.names[name]: {
+                a: d for a, d in enumerate(types[name].shape) if isinstance(d, Range)
+            }
+            for name in self.passed
+        }
+
     def table(self) -> Table:
         entries = {**super().table().entries, "broadcast_with_dims": self._broadcast}
         for key, place in _SUBSCRIPTS.items():
@@ -75,14 +90,43 @@ class TorchCompiler(Torch):
         return super().limitation(error)
 
 
+_BANNED_WRITE = "torch.compile bans a write through as_strided of another view"
+
+
+def _is_behind_as_strided(region: Region) -> bool:
+    def is_inner_view(x: Region) -> TypeGuard[ViewRegion]:
+        return isinstance(x, ViewRegion) and x.node.memory != ARGUMENT
+
+    while is_inner_view(region):
+        if region.node.op == "as_strided" and is_inner_view(region.base):
+            return True
+        region = region.base
+    return False
+
+
 class TorchCompile(TorchCompiler):
     name = "torch:compile"
     remedy = "It needs `pip install torch numpy`, and a C++ compiler on PATH."
     keys = {"device": "cpu", "backend": "inductor"}
-    families = ("edge", "dynamic", "grad", "huge", "rewrite", "model")
+    families = ("edge", "dynamic", "grad", "huge", "rewrite", "model", "inplace")
     # Whether a packed case draws the same numbers as it does alone is not specified.
     ops = tuple(op for op in TorchCompiler.ops if not DEFINITIONS[op].is_random)
     compile_seconds, pack = 120, 40
+    refusals = {
+        **TorchCompiler.refusals,
+        r"mutation on a view chain .* was an as_strided": _BANNED_WRITE,
+        r"does not yet handle input mutations on views with different dtypes": (
+            "AOTAutograd takes no write to inputs of different dtypes that share memory"
+        ),
+    }
+
+    def admit(self, case: Case, values: Sequence[Values]) -> None:
+        super().admit(case, values)
+        # Its own refusal would cost a compile of the whole pack.
+        if isinstance(known := values[0], Contents) and self.options["backend"] != "eager":
+            for name in case.writes:
+                if _is_behind_as_strided(known.memory.regions[name]):
+                    raise Unsupported(_BANNED_WRITE)
 
     @property
     def imports_user_code(self) -> bool:
@@ -116,14 +160,15 @@ class TorchCompile(TorchCompiler):
         for turn in range(len(cases[0].bindings)):
             for writer in writers:
                 writer.make_inputs(writer.case.bindings[turn])
-                for x in writer.fed:
-                    if axes := [a for a, dim in enumerate(x.shape) if isinstance(dim, Range)]:
-                        program.add(f"    vary({writer.names[x.name]}, {listed(axes)})")
-            returned = listed(y for writer in writers for y in writer.returned)
+                for variable, axes in writer.varying().items():
+                    if axes:
+                        program.add(f"    vary({variable}, {listed(axes)})")
+            returned = listed(y for writer in writers for y in writer.received)
             program.add(f"    [{returned}] = function({arguments})")
             hand_over(writers)
 
 
+_AUTO = "torch.export.Dim.AUTO"
 _GUARDED = re.compile(
     r"Constraints violated|ConstraintViolationError|Guard failed|Expected input at .* to be"
     r"|GuardOnDataDependentSymNode|Runtime assertion failed|conflicts between user-specified ranges"
@@ -150,7 +195,7 @@ def _loses_only_its_top(error: str) -> bool:
 
 class TorchExport(TorchCompiler):
     name = "torch:export"
-    families = ("edge", "dynamic", "model")
+    families = ("edge", "dynamic", "model", "inplace")
     compile_seconds = 30
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
@@ -174,20 +219,16 @@ class TorchExport(TorchCompiler):
             is_unnamed = name.startswith("_") or dim.lo == dim.hi
             program.add(f"    n{number} = torch.export.{'Dim.AUTO' if is_unnamed else declared}")
         dims = [
-            listed(
-                f"{a}: {variables[str(d.name)]}"
-                for a, d in enumerate(x.shape)
-                if isinstance(d, Range)
-            )
-            for x in writer.fed
+            listed(f"{a}: {variables[d.name] if d.name else _AUTO}" for a, d in axes.items())
+            for axes in writer.varying().values()
         ]
         writer.make_inputs(max(case.bindings, key=lambda b: min(b.values(), default=0)))
         shapes = listed(f"{{{axes}}}" for axes in dims)
         program.add(f"    function = exported(program, [{writer.arguments}], [{shapes}])")
         for binding in case.bindings:
-            if case.dims:
+            if case.dims or case.writes:
                 writer.make_inputs(binding)
-            program.add(f"    [{listed(writer.returned)}] = function({writer.arguments})")
+            program.add(f"    [{listed(writer.received)}] = function({writer.arguments})")
             hand_over([writer])
 
     def limitation(self, error: str) -> str | None:

@@ -1,12 +1,14 @@
 """Eager torch, on the CPU or on another device."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from shapefuzz.engine.graph.case import Case, Input
 from shapefuzz.engine.graph.gradient import influenced
+from shapefuzz.engine.graph.infer import infer
+from shapefuzz.engine.graph.transform import without_writes
 from shapefuzz.engine.numerics.dtypes import BFLOAT16, FLOAT16, FLOAT32
 from shapefuzz.engine.numerics.rounding import HALF, Allowance, Numerics
 from shapefuzz.engine.ops import DEFINITIONS
@@ -56,7 +58,7 @@ class Torch(Oracle):
         r"Expected more than 1 (value per channel|spatial element)": "it normalises no lone value",
     }
     numerics = Numerics(rounds_every_op=True, signs_zeros=True, overrides=CPU_ALLOWANCES)
-    eager = has_meta_tensors = True
+    eager = has_meta_tensors = has_writes = True
 
     @property
     def device(self) -> str:
@@ -69,8 +71,10 @@ class Torch(Oracle):
         if footprint.is_abstract(case, values[0]):
             _admit_on_meta(case)
         if case.gradients:
-            _admit_gradients(case, case.gradients.wrt, values[0])
-            refuse_underived(case, values[0])
+            core = without_writes(case) if case.writes else case
+            types = values[0] if core is case else infer(core)
+            _admit_gradients(core, case.gradients.wrt, types)
+            refuse_underived(core, types)
         if not case.invalid:
             return
         if case.invalid in INDEX_RANGES and self.device != "cpu":
@@ -89,8 +93,8 @@ class Torch(Oracle):
         program.add("def run():")
         for binding in case.bindings:
             writer.make_inputs(binding)
-            if case.gradients:
-                program.add(f"    [{listed(writer.returned)}] = program({writer.arguments})")
+            if case.gradients or case.uses_memory:
+                program.add(f"    [{listed(writer.received)}] = program({writer.arguments})")
                 hand_over([writer])
             else:
                 program.add(f"    yield [{writer.arguments}], program({writer.arguments})")
@@ -116,7 +120,7 @@ class Torch(Oracle):
         return self.device != "cpu" and self.limitation(error) is None and _is_device_error(error)
 
 
-def _admit_gradients(case: Case, wrt: Sequence[str], values: Values) -> None:
+def _admit_gradients(case: Case, wrt: Sequence[str], values: Mapping[str, Any]) -> None:
     scales = [node.args[1] for node in case.nodes if DEFINITIONS[node.op].estimates_gradient]
     if scales and not influenced(case, values, wrt).isdisjoint(scales):
         raise Unsupported("torch does not differentiate by the scale of a quantisation")

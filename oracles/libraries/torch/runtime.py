@@ -4,6 +4,7 @@ import platform
 from contextlib import suppress
 from importlib import import_module
 from math import inf, nan  # noqa: F401 - programs spell their literals with these
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -93,6 +94,25 @@ def laid_out(tensor: Any, strides: Any, offset: int = 0) -> Any:
     extent = offset + 1 + sum(max(n - 1, 0) * stride for n, stride in zip(tensor.shape, strides))
     memory = torch.full((extent,), 77, dtype=tensor.dtype, device=tensor.device)
     return memory.as_strided(tensor.shape, strides, offset).copy_(tensor).detach()
+
+
+def sharing(tensors: Any) -> Any:
+    """For each tensor, the place of the first with a byte in common, or else its own."""
+    arrays = []
+    for x in tensors:
+        size = x.element_size()
+        layout: Any = {
+            "shape": tuple(x.shape),
+            "strides": tuple(step * size for step in x.stride()),
+        }
+        # NumPy only compares the addresses, so they may be those of any device.
+        layout.update(data=(x.data_ptr() or 1, True), typestr=f"|V{size}", version=3)
+        arrays.append(np.asarray(SimpleNamespace(__array_interface__=layout)))
+    firsts = [
+        next((j for j in range(i) if np.shares_memory(array, arrays[j])), i)
+        for i, array in enumerate(arrays)
+    ]
+    return torch.tensor(firsts, dtype=torch.int64)
 
 
 def describe(tensor: Any) -> "tuple[str, tuple[int, ...]]":

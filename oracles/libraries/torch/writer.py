@@ -1,18 +1,27 @@
 """Writes the parts of a torch program: the function, its inputs and its gradients."""
 
+from collections import ChainMap
 from collections.abc import Sequence
+from itertools import groupby
 from math import prod
 
-from shapefuzz.engine.graph.case import DENSE, Binding, Case, Input
+from shapefuzz.engine.graph.case import ARGUMENT, DENSE, OUT, Binding, Case, Input, Node
 from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.transform import plain_names
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.tensor import Periodic
-from shapefuzz.oracles.codegen.expressions import Table
+from shapefuzz.oracles.codegen.expressions import Operand, Statement, Table
 from shapefuzz.oracles.codegen.program import LONGEST_SPELLED, Program, listed, literal, nested
 from shapefuzz.oracles.judging.footprint import is_abstract
 from shapefuzz.oracles.libraries.torch.ops import TABLE, WITH_GRADIENTS
 from shapefuzz.oracles.libraries.torch.ops.phrases import DEVICE, scalar
+from shapefuzz.oracles.libraries.torch.writes import (
+    MEMORY_ENTRIES,
+    UNDERIVED_IN_PLACE,
+    Overwriting,
+    by_copy,
+    own_form,
+)
 
 
 def is_baked(x: Input) -> bool:
@@ -23,6 +32,8 @@ def is_baked(x: Input) -> bool:
 class TorchWriter:
     """Writes one case into `program`. Cases that share a program have different suffixes."""
 
+    needs_dense_out = False
+
     def __init__(self, case: Case, program: Program, device: str, suffix: str = "") -> None:
         if case.shapes_only and is_abstract(case, infer(case)):
             device = "meta"
@@ -30,21 +41,60 @@ class TorchWriter:
         self.function = f"program{suffix}"
         self.names = {name: plain + suffix for name, plain in plain_names(case).items()}
         self.fed = [x for x in case.inputs if not is_baked(x)]
-        self.arguments = listed(self.names[x.name] for x in self.fed)
+        self._outside = {node.name: node for node in case.nodes if node.memory == ARGUMENT}
+        self.passed = [x.name for x in self.fed]
+        self.passed += [name for node in self._outside.values() for name in node.results]
+        self.arguments = listed(self.names[name] for name in self.passed)
         target = [case.gradients.of] if case.gradients else []
         self.returned = [self.names[name] for name in dict.fromkeys([*case.outputs, *target])]
+        self.received = [self.result(name) for name in dict.fromkeys([*case.outputs, *target])]
+        self._made_outside: list[tuple[str, str]] = []
         self._on_device = "" if device == "cpu" else f", device={device!r}"
+
+    def result(self, name: str) -> str:
+        """The caller's variable for a returned value, which must not hide what it passed."""
+        return "returned_" * (name in self.passed) + self.names[name]
 
     def define(self) -> None:
         case, add = self.case, self.program.add
         add(f"def {self.function}({self.arguments}):")
         for x in filter(is_baked, case.inputs):
             add(f"    {self.names[x.name]} = {self._tensor(x, {}, as_literal=True)}")
-        for statement in self.table().statements(case, self.names):
-            add(f"    {statement}".replace(DEVICE, self._on_device), statement.owner)
+        if case.uses_memory:
+            self._define_with_memory()
+        else:
+            for statement in self.table().statements(case, self.names):
+                add(f"    {statement}".replace(DEVICE, self._on_device), statement.owner)
         add(f"    return [{listed(self.returned_as())}]")
         add()
         add()
+
+    def _define_with_memory(self) -> None:
+        table = Table(ChainMap(MEMORY_ENTRIES, self.table().entries))  # type: ignore[arg-type]
+        nodes = {node.name: node for node in self.case.nodes}
+        for name, group in groupby(table.statements(self.case, self.names), lambda s: s.owner):
+            statements = list(group)
+            lines = [str(statement).replace(DEVICE, self._on_device) for statement in statements]
+            for line in self._write(nodes[name], statements, lines) if nodes[name].into else lines:
+                if name in self._outside:
+                    self._made_outside.append((f"    {line}", name))
+                else:
+                    self.program.add(f"    {line}", name)
+
+    def _write(self, node: Node, statements: Sequence[Statement], lines: list[str]) -> list[str]:
+        """`lines` compute the result of `node`, and write it nowhere unless they say so."""
+        if isinstance(statements[0].expression, Overwriting):
+            return lines
+        y, into = self.names[node.name], str(node.into)
+        target = Operand(self.names[into], *infer(self.case)[into])
+        text = lines[0].partition(" = ")[2]
+        source = self.names[node.args[0]] if node.args else ""
+        own = len(lines) == 1 and own_form(node, text, statements[0].results[0], target, source)
+        if not own or (self.case.gradients and node.op in UNDERIVED_IN_PLACE):
+            return by_copy(lines, y, target.name, is_saved=bool(self.case.gradients))
+        if node.memory == OUT and self.needs_dense_out and ".copy_(" not in own:
+            own += f" if {target}.is_contiguous() else {target}.copy_({text})"
+        return [f"{y} = {own}"]
 
     def table(self) -> Table:
         return WITH_GRADIENTS if self.case.gradients else TABLE
@@ -59,6 +109,8 @@ class TorchWriter:
             self.program.add(
                 f"    {self.names[x.name]} = {tensor}" + ".requires_grad_()" * (x.name in wrt)
             )
+        for line, name in self._made_outside:
+            self.program.add(line, name)
         if any(DEFINITIONS[node.op].is_random for node in self.case.nodes):
             self.program.add(f"    torch.manual_seed({len(self.case.nodes)})")
 
@@ -96,13 +148,17 @@ def hand_over(writers: Sequence[TorchWriter]) -> None:
     targets, seeds, sources, lines = [], [], [], []
     for writer in writers:
         names, wanted = writer.names, writer.case.gradients
-        results = [names[name] for name in writer.case.outputs]
+        results = [writer.result(name) for name in writer.case.outputs]
+        inputs = [names[x.name] for x in writer.fed]
+        shared = f"sharing([{listed(inputs + results)}])"
         if wanted:
-            targets.append(y := names[wanted.of])
+            targets.append(y := writer.result(wanted.of))
             seeds.append(names[wanted.cotangent] if wanted.cotangent else f"torch.ones_like({y})")
             sources += [names[name] for name in wanted.wrt]
             results += [f"grad_{names[name]}" for name in wanted.wrt]
-        lines.append(f"    yield [{writer.arguments}], [{listed(results)}]")
+        if writer.case.uses_memory and not writer.case.shapes_only:
+            results.append(shared)
+        lines.append(f"    yield [{listed(inputs)}], [{listed(results)}]")
     if targets:
         arguments = listed(f"[{listed(items)}]" for items in (targets, sources, seeds))
         add(f"    [{listed(f'grad_{x}' for x in sources)}] = torch.autograd.grad({arguments})")

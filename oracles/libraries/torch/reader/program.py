@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from inspect import Parameter, signature
 from itertools import product
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.validate import validate
 from shapefuzz.oracles.libraries.torch.reader.calls import tensors_in
 from shapefuzz.oracles.libraries.torch.reader.gradients import as_cotangent, split_off
+from shapefuzz.oracles.libraries.torch.reader.keeping import WriteKeeper
 from shapefuzz.oracles.libraries.torch.reader.recording import Derivative, Symbol, ancestry
 from shapefuzz.oracles.libraries.torch.reader.tensors import check_plain
 from shapefuzz.oracles.libraries.torch.reader.tracing import Follower
@@ -110,27 +112,36 @@ def _input_names(function: Any, count: int) -> list[str]:
     return names[:count] + [f"x{i}" for i in range(len(names), count)]
 
 
-def _copy(tensor: Any) -> Any:
-    """With the same strides, in memory of its own."""
+def _copy(tensor: Any, storages: dict[Any, Any]) -> Any:
+    """With the same strides. `storages` has the copies that it is to share, and gains its own."""
     tensor = tensor.resolve_neg()
+    if (storage := tensor.untyped_storage()) not in storages:
+        storages[storage] = storage.clone()
     geometry = tensor.storage_offset(), tensor.shape, tensor.stride()
     copy = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
-    return copy.set_(tensor.untyped_storage().clone(), *geometry)
+    return copy.set_(storages[storage], *geometry)
 
 
 def _followed(
-    function: Any, tensors: Sequence[Any], names: Sequence[str], owner: Any, *, has_autograd: bool
+    function: Any,
+    tensors: Sequence[Any],
+    names: Sequence[str],
+    owner: Any,
+    *,
+    has_autograd: bool = False,
+    kind: type[Follower] = Follower,
 ) -> tuple[Follower, list[Symbol], list[str]]:
     state = owner.state_dict(keep_vars=True) if isinstance(owner, torch.nn.Module) else {}
-    follower = Follower({id(tensor): name for name, tensor in state.items()})
-    copies, fed = [], []
+    follower = kind({id(tensor): name for name, tensor in state.items()})
+    copies, storages = [], dict[Any, Any]()
     for name, tensor in zip(names, tensors):
         with at(f"input {name!r}"):
             if not isinstance(tensor, torch.Tensor):
                 raise CaseError(f"expected a tensor, not {quoted(tensor)}")
             check_plain(tensor)
-        copies.append(copy := _copy(tensor))
-        fed.append(follower.admit(copy, name, constant=False))
+        copies.append(_copy(tensor, storages if kind is WriteKeeper else {}))
+    fed = follower.admit_all(copies, names)
+    for copy, tensor in zip(copies, tensors):
         copy.requires_grad_(has_autograd and tensor.requires_grad)
     with ExitStack() as stack:
         stack.callback(follower.memory.restore)
@@ -150,7 +161,9 @@ def _followed(
     written = [
         x for x, copy in zip(fed, copies) if (b := follower.memory.block(copy)) and b.is_written
     ]
-    notes = [f"the write to the input {x.name!r} is not checked" for x in written]
+    notes = [
+        f"the write to the input {x.name!r} is not checked" for x in written if kind is Follower
+    ]
     if has_autograd:
         notes.append(
             "it is traced under autograd, which opens the ops that torch defines by others"
@@ -162,16 +175,27 @@ def trace(
     function: Callable[..., Any], tensors: Sequence[Any], names: Sequence[str], owner: Any
 ) -> ImportedProgram:
     """A case that is yet to be validated. If `owner` is a Module, it names the constants."""
+    follow = partial(_followed, function, tensors, names, owner)
     try:
-        follower, results, notes = _followed(function, tensors, names, owner, has_autograd=False)
+        follower, results, notes = follow()
     except _NeedsAutograd:
-        follower, results, notes = _followed(function, tensors, names, owner, has_autograd=True)
+        return _as_case(*follow(has_autograd=True))
+    if follower.has_written:
+        try:
+            return validated(_as_case(*follow(kind=WriteKeeper)))
+        except CaseError as error:
+            notes.append(f"its writes are not kept: {error}")
+    return _as_case(follower, results, notes)
+
+
+def _as_case(follower: Follower, results: list[Symbol], notes: list[str]) -> ImportedProgram:
     g = follower.graph
+    writes = follower.writes if isinstance(follower, WriteKeeper) else []
     results, gradients, differentiated = split_off(g, results)
     outputs: dict[str, None] = {}
     for y in results:
         outputs[(y("copy") if y.name in outputs else y).name] = None
-    needed = ancestry([*results, *differentiated, *follower.read_in_python])
+    needed = ancestry([*results, *differentiated, *writes, *follower.read_in_python])
     if missing := dict.fromkeys(x.gap for x in needed if x.gap):
         raise CaseError(f"no case can say {'; '.join(missing)}")
     case = Case(tuple(g.inputs.values()), tuple(g.nodes), tuple(outputs), gradients=gradients)

@@ -77,6 +77,7 @@ class Follower(TorchDispatchMode):  # type: ignore[misc]
         self.read_in_python: list[Symbol] = []
         self.faults: list[Exception] = []  # ours, which the program must not be blamed for
         self.is_method = False
+        self.has_written = False  # by a call of the program's own
         self._names = names  # of parameters and buffers, by their ids
         self._open: list[Any] = []  # the ops whose parts are being followed, outermost first
 
@@ -86,6 +87,9 @@ class Follower(TorchDispatchMode):  # type: ignore[misc]
             x.notes.append(f"no layout has the strides of {x.name!r}, so it keeps only their order")
         self.memory.bind(tensor, x)
         return x
+
+    def admit_all(self, tensors: Sequence[Any], names: Sequence[str]) -> list[Symbol]:
+        return [self.admit(x, name, constant=False) for x, name in zip(tensors, names)]
 
     def symbol(self, tensor: Any) -> Symbol:
         """One that the program did not compute is a constant."""
@@ -128,7 +132,9 @@ class Follower(TorchDispatchMode):  # type: ignore[misc]
                 self.memory.bind(tensor, gap)
             return result
         if op._schema.is_mutable and (functional := call.functional()):
+            self.has_written |= not (self._open or call.reshapes_in_place)
             return self._in_place(call, functional, operands)
+        start = len(self.graph.nodes)
         rule = next(filter(None, map(all_rules().get, call.keys)), None)
         if rule is None and (definition := call.definition()):
             return self._opened(call, definition)
@@ -149,10 +155,14 @@ class Follower(TorchDispatchMode):  # type: ignore[misc]
             if y is None and op.is_view and (block := self.memory.block(tensor)):
                 with suppress(CaseError):
                     y = block.read(Geometry.of(tensor))
-            self.memory.bind(tensor, y or self._gap(call, why, tensor, operands))
+            self._bind(tensor, y or self._gap(call, why, tensor, operands), start)
         for tensor in call.written:
             self._write(call, tensor, self._gap(call, "what it writes", tensor, operands))
         return result
+
+    def _bind(self, tensor: Any, y: Symbol, start: int) -> None:
+        """`y` is a call's result, whose nodes are those from `start` on."""
+        self.memory.bind(tensor, y)
 
     def _gap(self, call: AtenCall, why: str, tensor: Any, operands: Sequence[Symbol]) -> Symbol:
         outer = str(self._open[0].overloadpacket) if self._open else str(call)
@@ -265,12 +275,15 @@ class Follower(TorchDispatchMode):  # type: ignore[misc]
             y.notes.append(f"{call} is rewritten by torch's decomposition")
         return results
 
-    def _in_place(self, call: AtenCall, functional: Callable[[], Any], operands: Any) -> Any:
+    def _twin(self, functional: Callable[[], Any]) -> list[Symbol]:
         try:
             with self, torch._C._AutoDispatchBelowAutograd():
-                values = [self.symbol(x) for x in tensors_in(functional())]
-        except RuntimeError:  # its twin takes other arguments, or the call is itself wrong
-            values = []
+                return [self.symbol(x) for x in tensors_in(functional())]
+        except RuntimeError:  # it takes other arguments, or the call is itself wrong
+            return []
+
+    def _in_place(self, call: AtenCall, functional: Callable[[], Any], operands: Any) -> Any:
+        values = self._twin(functional)
         result, written = call.run(), call.written
         for i, tensor in enumerate(written):
             dtype, shape = _type_of(tensor)

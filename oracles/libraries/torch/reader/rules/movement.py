@@ -63,6 +63,11 @@ def _as_strided(g: Recording, x: Symbol, shape: Any, strides: Any, offset: int |
     return x("as_strided", shape=shape, strides=strides, offset=start)
 
 
+def _unfold(g: Recording, x: Symbol, axis: int, size: int, step: int) -> Any:
+    require(x.rank, "its operand has no axis")
+    return x("unfold", axis=axis, size=size, step=step)
+
+
 def _resize(g: Recording, x: Symbol, shape: Sequence[int]) -> Any:
     require(x.real.is_contiguous(), "its operand is not dense")
     if prod(shape) <= x.size:
@@ -86,6 +91,8 @@ def _shuffle(op: str) -> Rule:
 RULES: Rules = {
     **each("alias detach lift_fresh lift_fresh_copy", lambda g, x: x),
     **each("view.default reshape _unsafe_view", direct("reshape", "shape")),
+    "view.dtype": lambda g, x, to: x if to is x.dtype else x("bitcast", to=to),
+    "unfold": _unfold,
     "_reshape_alias": lambda g, x, shape, strides: x("reshape", shape=shape),
     "flatten": _flatten,
     "permute": direct("transpose", "perm"),

@@ -98,7 +98,7 @@ def test_a_modules_state_becomes_constants_under_its_own_names():
     assert ops_of(imported) == ["conv", "batch_norm", "relu"]
     constants = {x.name for x in imported.case.inputs if x.constant}
     assert constants >= {"0.weight", "1.running_var"} and "input" not in constants
-    assert imported.notes == ("aten.relu_ is rewritten not to work in place",)
+    assert imported.case.writes == ["relu"] and not imported.notes
 
 
 def test_an_lstm_is_opened_into_its_steps():
@@ -110,9 +110,7 @@ def test_an_lstm_is_opened_into_its_steps():
 
 def test_the_callers_tensors_are_left_as_they_were():
     x, norm = IMAGE.clone(), nn.BatchNorm2d(2)
-    with pytest.warns(UserWarning) as warned:
-        Case.from_torch(lambda x: norm(x.mul_(2)), x)
-    assert "the write to the input 'x' is not checked" in [str(w.message) for w in warned]
+    import_function(lambda x: norm(x.mul_(2)), [x])
     assert x.equal(IMAGE) and not norm.running_mean.any() and not norm.num_batches_tracked
 
 
@@ -143,12 +141,12 @@ def test_an_op_without_a_rule_is_decomposed_with_a_warning():
 def test_every_missing_op_is_named_unless_no_output_needs_it():
     def program(x):
         x.erfinv()
-        return x.lgamma().digamma() + F.dropout(x), x.view(torch.int32)
+        return x.lgamma().digamma() + F.dropout(x), x.signbit()
 
     with pytest.raises(CaseError) as raised:
         Case.from_torch(program, X)
     message = str(raised.value)
-    assert all(f"aten.{op}" in message for op in ("lgamma", "digamma", "dropout", "view"))
+    assert all(f"aten.{op}" in message for op in ("lgamma", "digamma", "dropout", "signbit"))
     assert "erfinv" not in message
 
 

@@ -1,0 +1,1 @@
+"""The `inplace` family: programs that write through views, and read before and after."""
