@@ -80,7 +80,7 @@ class InputRegion(Region):
 
     @property
     def overlaps_itself(self) -> bool:
-        return self.layout.stored(self.shape) != self.shape
+        return bool(self.layout.stored(self.shape) != self.shape)
 
 
 class ResultRegion(Region):

@@ -9,7 +9,7 @@ from shapefuzz.engine.graph.case import ARGUMENT, Case
 from shapefuzz.engine.graph.dims import Range
 from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.memory import Contents
-from shapefuzz.engine.graph.regions import Region, ViewRegion
+from shapefuzz.engine.graph.regions import InputRegion, Region, ViewRegion
 from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.tensor import Periodic
@@ -98,8 +98,10 @@ def _is_behind_as_strided(region: Region) -> bool:
         return isinstance(x, ViewRegion) and x.node.memory != ARGUMENT
 
     while is_inner_view(region):
-        if region.node.op == "as_strided" and is_inner_view(region.base):
-            return True
+        if region.node.op == "as_strided":
+            is_sliced = region.node.attrs["offset"] and not isinstance(region.base, InputRegion)
+            if is_sliced or is_inner_view(region.base):
+                return True
         region = region.base
     return False
 

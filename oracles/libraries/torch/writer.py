@@ -16,10 +16,10 @@ from shapefuzz.oracles.judging.footprint import is_abstract
 from shapefuzz.oracles.libraries.torch.ops import TABLE, WITH_GRADIENTS
 from shapefuzz.oracles.libraries.torch.ops.phrases import DEVICE, scalar
 from shapefuzz.oracles.libraries.torch.writes import (
-    MEMORY_ENTRIES,
     UNDERIVED_IN_PLACE,
     Overwriting,
     by_copy,
+    memory_entries,
     own_form,
 )
 
@@ -70,7 +70,8 @@ class TorchWriter:
         add()
 
     def _define_with_memory(self) -> None:
-        table = Table(ChainMap(MEMORY_ENTRIES, self.table().entries))  # type: ignore[arg-type]
+        starts = {self.names[x.name]: x.layout.offset for x in self.case.inputs}
+        table = Table(ChainMap(memory_entries(starts), self.table().entries))  # type: ignore[arg-type]
         nodes = {node.name: node for node in self.case.nodes}
         for name, group in groupby(table.statements(self.case, self.names), lambda s: s.owner):
             statements = list(group)

@@ -5,10 +5,11 @@ Those forms follow from the plain call, so the table of ops is not listed a seco
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from shapefuzz.engine.graph.case import IN_PLACE, Node
+from shapefuzz.engine.graph.case import ARGUMENT, IN_PLACE, VIEW, Node
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.ops.reshaping import Copy
 from shapefuzz.oracles.codegen.expressions import Entries, Operand
@@ -52,25 +53,32 @@ def _to_a_slice(y: Operand, x: Operand, source: Operand, *, axis: int, **cut: An
     return Overwriting(f"{x}; {y}{subscript(x, axis, bounds)} = {source}")
 
 
-def _strided(y: Operand, x: Operand, *, shape: object, strides: object, offset: int) -> str:
-    start = f", {x}.storage_offset() + {offset}" * bool(offset)
-    return f"{x}.as_strided({shape}, {strides}{start})"
+def strided(
+    starts: Mapping[str, int], y: Operand, x: Operand, *, shape: Any, strides: Any, offset: int
+) -> str:
+    """`starts` has the inputs' own offsets. Dynamo cannot ask for that of another operand."""
+    if offset and x.name in starts:
+        return f"{x}.as_strided({shape}, {strides}, {starts[x.name] + offset})"
+    return f"{x}{f'.view(-1)[{offset}:]' * bool(offset)}.as_strided({shape}, {strides})"
 
 
 _VIEWS: Entries = {
     "reshape": lambda y, x, *, shape: f"{x}.view({shape})",
     "bitcast": lambda y, x, *, to: f"{x}.view(torch.{to})",
-    "as_strided": _strided,
 }
-# The keys are `op:memory`.
-MEMORY_ENTRIES: Entries = {
-    **{f"{op}:{memory}": entry for op, entry in _VIEWS.items() for memory in ("view", "argument")},
+_WRITES: Entries = {
     "full_like:in_place": _filled,
     "slice_scatter:in_place": _to_a_slice,
     "select_scatter:in_place": lambda y, x, source, *, axis, index: Overwriting(
         f"{x}; {y}{subscript(x, axis, index)} = {source}"
     ),
 }
+
+
+def memory_entries(starts: Mapping[str, int]) -> Entries:
+    """Under `op:memory`. `starts` is as `strided` takes it."""
+    views = {**_VIEWS, "as_strided": partial(strided, starts)}
+    return {f"{op}:{how}": views[op] for op in views for how in (VIEW, ARGUMENT)} | {**_WRITES}
 
 
 def _call(text: str) -> tuple[str, str, list[str]]:
@@ -80,7 +88,7 @@ def _call(text: str) -> tuple[str, str, list[str]]:
     if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute)):
         return "", "", []
     owner = call.func.value.id if isinstance(call.func.value, ast.Name) else ""
-    parts = [*call.args, *call.keywords]
+    parts: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
     return owner, call.func.attr, [text[part.col_offset : part.end_col_offset] for part in parts]
 
 
