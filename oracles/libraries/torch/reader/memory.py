@@ -80,7 +80,7 @@ class Block:
         self.views, self.is_written = {self.base: whole, view: value}, True
 
 
-class Memory:
+class Storages:
     def __init__(self) -> None:
         self._blocks: dict[int, Block] = {}
         self._lent: list[tuple[Any, Any]] = []

@@ -13,7 +13,7 @@ from shapefuzz.engine.errors import CaseError, ConstraintError
 from shapefuzz.engine.graph.dims import Type
 from shapefuzz.engine.numerics.dtypes import FLOAT32
 from shapefuzz.oracles.libraries.torch.reader.calls import AtenCall, tensors_in
-from shapefuzz.oracles.libraries.torch.reader.memory import Geometry, Memory
+from shapefuzz.oracles.libraries.torch.reader.memory import Geometry, Storages
 from shapefuzz.oracles.libraries.torch.reader.recording import (
     Derivative,
     Recording,
@@ -73,7 +73,7 @@ class Follower(TorchDispatchMode):  # type: ignore[misc]
 
     def __init__(self, names: dict[int, str]) -> None:
         super().__init__()
-        self.graph, self.memory = Recording(), Memory()
+        self.graph, self.memory = Recording(), Storages()
         self.read_in_python: list[Symbol] = []
         self.faults: list[Exception] = []  # ours, which the program must not be blamed for
         self.is_method = False
