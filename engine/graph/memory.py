@@ -9,7 +9,14 @@ from typing import Any, Protocol, Self
 from shapefuzz.engine.errors import CaseError, at
 from shapefuzz.engine.graph.case import IN_PLACE, Binding, Case, Fill, Input, Node
 from shapefuzz.engine.graph.dims import Type, broadcast
-from shapefuzz.engine.graph.regions import InputRegion, Region, ResultRegion, ViewRegion, is_view
+from shapefuzz.engine.graph.regions import (
+    InputRegion,
+    Region,
+    ResultRegion,
+    ViewRegion,
+    is_view,
+    may_be_view,
+)
 from shapefuzz.engine.numerics.dtypes import INT64, UINT8, DType
 from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.engine.ops import DEFINITIONS
@@ -259,11 +266,14 @@ def _check_write(node: Node, y: Tensor, target: Region, operands: Sequence[Regio
         )
     if target.overlaps_itself or target.root.overlaps_itself:
         raise CaseError(f"elements of {name} share memory, so a write to it is undefined")
+    is_fresh = not (op.is_view or may_be_view(op) or (operands and op.may_share(operands, y)))
     for place, x in enumerate(operands):
-        is_safe = (node.memory == IN_PLACE and not place) or (
+        is_safe = (node.memory == IN_PLACE and not place and is_fresh) or (
             op.is_elementwise and x.root is target.root and x.coincides(target)
         )
-        if target.root in x.root.sources or (not is_safe and x.overlaps(target)):
+        # torch takes a tensor to overlap itself even if it is empty.
+        overlaps = x.overlaps(target) or (x.root is target.root and 0 in target.shape)
+        if target.root in x.root.sources or (overlaps and not is_safe):
             raise CaseError(
                 f"its operand {node.args[place]!r} overlaps {name}, so the result depends on the "
                 "order of the writes; copy the operand first"

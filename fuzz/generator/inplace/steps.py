@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
-from shapefuzz.engine.graph.case import ARGUMENT, IN_PLACE, OUT, VIEW, Node
+from shapefuzz.engine.graph.case import IN_PLACE, OUT, Node
 from shapefuzz.engine.graph.regions import may_be_view
 from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.engine.ops import DEFINITIONS, Op
@@ -75,11 +75,11 @@ def view(b: WritingBuilder, x: Var) -> Var:
 
 def argument(b: WritingBuilder, x: Var) -> None:
     """A view of an input, which the program gets as an input of its own."""
-    b.request = ARGUMENT
+    b.passed = x
     try:
         view(b, x)
     finally:
-        b.request = VIEW
+        b.passed = None
 
 
 def read(b: WritingBuilder) -> None:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from shapefuzz.engine.choices import Choices
-from shapefuzz.engine.graph.case import VIEW, Case, Gradients, Layout, Node
+from shapefuzz.engine.graph.case import ARGUMENT, VIEW, Case, Gradients, Layout, Node
 from shapefuzz.engine.graph.memory import Memory
-from shapefuzz.engine.graph.regions import VIEWS_ON_REQUEST, Region, is_view
+from shapefuzz.engine.graph.regions import VIEWS_ON_REQUEST, Region, is_view, may_be_view
 from shapefuzz.engine.graph.write_rules import check_differentiable
 from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.engine.ops import DEFINITIONS, Op
@@ -29,7 +29,7 @@ class WritingBuilder(Builder):
         super().__init__(c, profile, runs=runs, moderate=differentiated or c.chance(75))
         self.differentiated = differentiated
         self.memories = [Memory(Evaluator(), differentiated=differentiated) for _ in range(runs)]
-        self.request = VIEW  # the `memory` of the views that are drawn
+        self.passed: Var | None = None  # the input whose views are being drawn as arguments
 
     @contextmanager
     def step(self) -> Iterator[None]:
@@ -94,8 +94,8 @@ class WritingBuilder(Builder):
 
     def _node(self, op: Op, args: Sequence[Var], attrs: dict[str, Any]) -> Node:
         node = super()._node(op, args, attrs)
-        if self.request != VIEW and (op.is_view or isinstance(op, VIEWS_ON_REQUEST)):
-            return replace(node, memory=self.request)
+        if list(args) == [self.passed] and may_be_view(op):
+            return replace(node, memory=ARGUMENT)
         return replace(node, memory=VIEW) if isinstance(op, VIEWS_ON_REQUEST) else node
 
     def write(self, node: Node, args: Sequence[Var], target: Var, memory: str) -> None:

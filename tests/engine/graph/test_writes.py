@@ -97,6 +97,7 @@ def test_the_gradient_leaves_out_what_is_overwritten():
 
 GRADIENT = {"gradients": {"of": "w", "wrt": ["x"]}}
 REFUSED = {
+    "'x' overlaps 'x'": ([step("w", "transpose", "x", memory="in_place")], {}),
     "overlaps 'x'": ([TURNED, step("w", "add", "x", "t", memory="in_place")], {}),
     "elements of 'e' share": ([step("e", "expand", "x", shape=[2, 2, 2]), negated("e")], {}),
     "elements of 'x' share": (
