@@ -80,7 +80,7 @@ class Op:
     allowances: ClassVar[tuple[Allowance, ...]] = ()
     rounds_alone: ClassVar[bool] = False  # to nearest in any library, if nothing can fuse with it
     signs_zeros: ClassVar[bool] = False  # as IEEE 754 does, and as any op that moves data does
-    checks_floats: ClassVar[bool] = False  # its `check` reads floats, after the first operand
+    checked_floats: ClassVar[tuple[int, ...]] = ()  # the float operands that its `check` reads
     is_elementwise: ClassVar[bool] = False
     broadcasts: ClassVar[bool] = False
     is_random: ClassVar[bool] = False

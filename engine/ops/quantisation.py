@@ -84,7 +84,7 @@ class Scaled(Op):
     operands, weight = "x, scale[, zero]", 1
     arity: ClassVar[Sequence[int]] = (2, 3)
     attributes: ClassVar[Mapping[str, Attribute]] = {"axis": Axis(None), "block": Integer(None)}
-    checks_floats = True
+    checked_floats = (1,)
 
     def check_grain(self, x: Type, scale: Type, zero: Sequence[Type], attrs: Any) -> None:
         axis, block = attrs["axis"], attrs.get("block")

@@ -124,9 +124,7 @@ class Evaluator:
         check_extent(shape)
         if type(op).check is not Op.check:
             if self.on_demand:
-                operands = [
-                    self._listed(x, op.checks_floats and i > 0) for i, x in enumerate(operands)
-                ]
+                operands = [self._listed(x, i in op.checked_floats) for i, x in enumerate(operands)]
             self.spend(op.fixed_work(*operands))
             self._unchecked.append((node, operands, len(self._planned)))
         self.applied.add((op, dtype))

@@ -12,7 +12,7 @@ from shapefuzz.fuzz.generator.tokens import Token, numbered
 _SHARES = {"edge": 13, "dynamic": 4, "grad": 2, "invalid": 1, "rewrite": 18, "inplace": 5}
 # A library without a rule set has no writes either, and gets them only as more indexing.
 _STRICT_SHARES = _SHARES | {"inplace": 1}
-_LONG = ("model", "inplace")
+LONG_FAMILIES = ("model", "inplace")
 _EARLY_HUGE, _HUGE_THINS_AT = (30, 50, 70), 20_000
 _FOCUSED_EVERY = 3
 # A chain costs as much as several small cases. An eager library fuses none, so it gets few.
@@ -25,11 +25,11 @@ class Plan:
     families: tuple[str, ...]
     profile: Profile
     focus: tuple[str, ...] = ()  # ops that have a share of the small cases to themselves
-    longest_chain: int = LONGEST_CHAIN  # the `max_ops` of the families in _LONG
+    longest_chain: int = LONGEST_CHAIN  # the `max_ops` of the families in LONG_FAMILIES
     chain_every: int = CHAIN_EVERY
 
     def profile_of(self, family: str) -> Profile:
-        return self._chained if family in _LONG else self.profile
+        return self._chained if family in LONG_FAMILIES else self.profile
 
     @cached_property
     def _chained(self) -> Profile:
@@ -59,6 +59,8 @@ class Plan:
 
     def token(self, index: int) -> Token:
         family = self._family(index)
-        is_focused = family in _SHARES and family not in _LONG and index % _FOCUSED_EVERY == 0
+        is_focused = (
+            family in _SHARES and family not in LONG_FAMILIES and index % _FOCUSED_EVERY == 0
+        )
         profile = self._focused if is_focused else self.profile_of(family)
         return Token(family, numbered(self.seed, index), profile)

@@ -8,7 +8,7 @@ from pathlib import Path
 from shapefuzz.engine.errors import unknown
 from shapefuzz.engine.numerics.dtypes import dtype_named
 from shapefuzz.engine.ops import DEFINITIONS, op_named
-from shapefuzz.fuzz.campaign.plan import CHAIN_EVERY, EAGER_CHAIN_EVERY, Plan
+from shapefuzz.fuzz.campaign.plan import CHAIN_EVERY, EAGER_CHAIN_EVERY, LONG_FAMILIES, Plan
 from shapefuzz.fuzz.campaign.source import CaseSource, Generated
 from shapefuzz.fuzz.generator.catalogue import catalogue_of
 from shapefuzz.fuzz.generator.families import FAMILIES
@@ -64,7 +64,8 @@ class Recipe:
     @property
     def most_ops(self) -> int:
         """That a case of every chosen family may have."""
-        return self.max_ops or (LONGEST_CHAIN if self.families == ("model",) else Profile.max_ops)
+        are_long = bool(self.families) and set(self.families) <= set(LONG_FAMILIES)
+        return self.max_ops or (LONGEST_CHAIN if are_long else Profile.max_ops)
 
     @cached_property
     def windows(self) -> WindowSource | None:

@@ -279,7 +279,13 @@ class Builder(Draft):
         if result.elements.count > max(8 * self.room, 400) or len(result.shape) > 6:
             raise Redraw
         evaluator.settle()
-        if self.guided and not is_telling(result.elements.all(), result.dtype):
+        self.require_telling(result)
+
+    def require_telling(self, x: Tensor) -> None:
+        # What was too much work to plan has not been charged for, and may take hours to read.
+        if self.version > 1 and not x.whole:
+            raise Redraw
+        if self.guided and not is_telling(x.elements.all(), x.dtype):
             raise Redraw
 
     def _add(self, name: str, type: Type, tensors: list[Tensor]) -> Var:

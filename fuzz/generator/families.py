@@ -9,7 +9,7 @@ from shapefuzz.engine.graph.case import Gradients
 from shapefuzz.engine.graph.gradient import influenced
 from shapefuzz.engine.ops.draft import Redraw
 from shapefuzz.engine.values.evaluate import MAX_WORK, Evaluator
-from shapefuzz.fuzz.generator.builder import Builder, Built, is_telling
+from shapefuzz.fuzz.generator.builder import Builder, Built
 from shapefuzz.fuzz.generator.growth import WIDEST_FAN, fan_out, grow
 from shapefuzz.fuzz.generator.huge import huge
 from shapefuzz.fuzz.generator.inplace.programs import inplace
@@ -71,9 +71,8 @@ def grad(c: Choices, profile: Profile) -> Built:
         evaluator.differentiate(case, values)
         evaluator.settle()
         evaluation.applied.update(evaluator.applied)
-        gradients = [values[name] for name in case.results[len(case.outputs) :]]
-        if b.guided and not all(is_telling(g.elements.all(), g.dtype) for g in gradients):
-            raise Redraw
+        for name in case.results[len(case.outputs) :]:
+            b.require_telling(values[name])
     return Built(case, evaluation)
 
 

@@ -60,7 +60,7 @@ def _values(case: Case) -> dict[str, Vertex]:
         add(x.name, label, label, (), "input")
     for node in case.nodes:
         for name in node.results:
-            add(name, f"{name} = {node.op}", call(node), node.args, "node")
+            add(name, f"{name} = {node.op}", call(node), node.uses, "node")
     if wanted := case.gradients:
         args = tuple(filter(None, (wanted.of, wanted.cotangent)))
         for name in map(gradient_name, wanted.wrt):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from shapefuzz.engine.choices import Choices
 from shapefuzz.engine.graph.case import Gradients
 from shapefuzz.engine.ops.draft import Redraw, Var
-from shapefuzz.fuzz.generator.builder import Built, is_telling
+from shapefuzz.fuzz.generator.builder import Built
 from shapefuzz.fuzz.generator.growth import dtype_pool
 from shapefuzz.fuzz.generator.inplace import steps
 from shapefuzz.fuzz.generator.inplace.writing import WritingBuilder
@@ -83,8 +83,8 @@ def _differentiated(b: WritingBuilder) -> Built:
     case = b.case(outputs=outputs, gradients=Gradients(y.name, wrt, cotangent), aliasing=True)
     evaluation = b.evaluation(case)
     gradients = [run[name] for run in evaluation.runs for name in case.results[len(outputs) :]]
-    if b.guided and not all(is_telling(g.elements.all(), g.dtype) for g in gradients):
-        raise Redraw
+    for gradient in gradients:
+        b.require_telling(gradient)
     return Built(case, evaluation)
 
 

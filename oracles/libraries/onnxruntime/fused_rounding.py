@@ -14,7 +14,12 @@ from shapefuzz.engine.values.tensor import Tensor
 
 # By the op that has the weights, those whose constants ConvMulFusion, ConvAddFusion, ConvBNFusion
 # and MatMul_BatchNormalization_Fusion fold into them.
-_FOLDED = {"conv": ["mul", "add", "batch_norm"], "matmul": ["batch_norm"], "linear": ["batch_norm"]}
+_FOLDED = {
+    "conv": ["mul", "add", "batch_norm"],
+    "conv_transpose": ["batch_norm"],
+    "matmul": ["batch_norm"],
+    "linear": ["batch_norm"],
+}
 _WHOLE_RECIPROCAL = Allowance(
     ("quantize",), (UINT8, INT8), 3, 1, "QLinearSoftmax rounds 1 / scale down to a whole number"
 )

@@ -148,6 +148,13 @@ def lrn(
     return turned(turned(x)("local_response_norm", size=size, alpha=alpha, **attrs))
 
 
+def _by_head(x: Traced, heads: int) -> Traced:
+    is_fixed = len(x.shape) == 3 and all(isinstance(size, int) for size in x.shape)
+    require_fit(is_fixed and heads > 0, "operands of rank 3 need fixed sizes and counts of heads")
+    shape = (*x.shape[:2], heads, x.shape[2] // heads)
+    return x("reshape", shape=shape)("transpose", perm=(0, 2, 1, 3))
+
+
 @rule("Attention")
 def attention(
     g: Graph,
@@ -163,13 +170,18 @@ def attention(
     q_num_heads: int = 0,  # these two concern only operands of rank 3
     kv_num_heads: int = 0,
 ) -> Traced:
-    if softcap:
-        raise unsupported("softcap", softcap)
+    if is_packed := len(q.shape) == 3:
+        q, k, v = _by_head(q, q_num_heads), _by_head(k, kv_num_heads), _by_head(v, kv_num_heads)
     if len(q.shape) != 4:
-        raise CaseError("its operands must have rank 4")
+        raise CaseError("its operands must have rank 3 or 4")
     # ONNX pads a mask that is too short, where the engine would broadcast it.
     require_fit(not mask or g.lengths(mask, -1) == g.lengths(k, -2), "its mask must span the keys")
-    return q("attention", *present(k, v, mask), causal=bool(is_causal), scale=scale)
+    attrs = {"causal": bool(is_causal), "scale": scale, "softcap": softcap or None}
+    y = q("attention", *present(k, v, mask), **attrs, spelling="packed" if is_packed else None)
+    if not is_packed:
+        return y
+    batch, heads, queries, length = y.shape
+    return y("transpose", perm=(0, 2, 1, 3))("reshape", shape=(batch, queries, heads * length))
 
 
 @rule("NegativeLogLikelihoodLoss", "reduction ignore_index")

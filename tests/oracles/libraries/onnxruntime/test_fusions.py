@@ -30,6 +30,18 @@ def test_only_a_constant_that_rounds_the_weights_widens_their_sums():
     assert [ORACLE.numerics_for(each).folds_weights for each in cases] == [True, False, False]
 
 
+def test_a_batch_norm_may_be_folded_into_a_transposed_convolution(lab):
+    inputs = [
+        tensor("x", "float16", [1, 2, 1], [1, 1]),
+        constant("w", "float16", [2, 1, 1], [-1, 1.25]),
+        constant("mean", "float16", [1], [0.25]),
+        constant("variance", "float16", [1], [0.75]),
+    ]
+    norm = node("y", "batch_norm", "c", "mean", "variance", eps=0)
+    cancelling = case(inputs, [node("c", "conv_transpose", "x", "w"), norm])
+    assert checker_for(lab, "onnxruntime").check([cancelling])[0].kind == "agree"
+
+
 def quantised(op, *weights, bias_scale=None, scale=0.3, **attrs):
     inputs = [
         tensor("x", "uint8", [1, 1, 2], [3, 5]),

@@ -215,6 +215,14 @@ BUGS = (
         wording="^grad",
     ),
     Bug(
+        "group_norm has no gradient with a bias and no weight",
+        "torch-f18a276d",
+        ops="group_norm",
+        kinds="error",
+        when=lambda s: s.attrs["bias_only"],
+        wording="does not have a device",
+    ),
+    Bug(
         "Logical ops narrow an operand of rank 0 before they take its truth",
         "torch-logical_and-f1184b35",
         ops="logical_and logical_or logical_xor",
