@@ -95,12 +95,13 @@ def _call(text: str) -> tuple[str, str, list[str]]:
 def _in_place(text: str, y: str, x: str, *, casts: bool) -> str | None:
     if text.startswith(f"{x}.clone(); "):  # an assignment to a copy
         return text.replace(".clone()", "", 1)
-    if found := re.fullmatch(rf"{x} ([-+*/%&|^]|//) (\S+)", text):
+    if found := re.fullmatch(rf"{x} ([-+*/%&|^]|//) ([\w.+-]+)", text):
         return f"{x}; {y} {found[1]}= {found[2]}"
     owner, name, args = _call(text)
     if owner == x:
         owner, args = "torch", [x, *args]
-    if args[:1] != [x]:
+    # A step that is nested in the call may save the target for its gradient.
+    if args[:1] != [x] or any(re.search(rf"\b{x}\b", arg) for arg in args if arg != x):
         return None
     if owner == "torch" and name in (CASTING if casts else METHODS):
         return f"{x}.{name}_({', '.join(args[1:])})"
@@ -108,7 +109,11 @@ def _in_place(text: str, y: str, x: str, *, casts: bool) -> str | None:
 
 
 def _with_out(text: str, target: str) -> str | None:
-    owner, name, _ = _call(text)
+    owner, name, args = _call(text)
+    if name == "where" and not all(
+        arg.isidentifier() and arg not in ("inf", "nan") for arg in args
+    ):
+        return None  # only its overload for tensors has an `out`
     return f"{text[:-1]}, out={target})" if owner == "torch" and name in WITH_OUT else None
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from driving import execute
+from driving import case, execute, node, tensor
 from planted.planting import interpreter
 from surveys import Survey
 from torch_programs import floats
@@ -69,3 +69,23 @@ def test_an_import_keeps_its_writes_and_the_aliasing_of_its_inputs(on):
 def test_a_write_that_is_open_is_imported_as_a_plain_op():
     case, notes = import_function(lambda x: x.expand(2, 3).fill_(1), [floats(3)])
     assert not case.writes and "its writes are not kept" in notes[-1]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        node("z", "hardswish", "y", spelling="gated", memory="in_place"),
+        node("z", "hardswish", "y", spelling="clamped", memory="in_place"),
+        node("z", "shrink", "y", lambd=0, bias=1, memory="in_place"),
+    ],
+)
+def test_an_op_of_several_calls_keeps_what_its_gradient_needs(on, write):
+    inputs, nodes = [tensor("x", "float32", [], [1])], [node("y", "copy", "x"), write]
+    written = case(inputs, nodes, gradients={"of": "z", "wrt": ["x"]})
+    assert on("torch").check([written])[0].kind == "agree"
+
+
+def test_a_choice_between_scalars_is_written_by_a_copy(on):
+    inputs = [tensor(name, "float32", [], [2]) for name in "xy"]
+    written = case(inputs, [node("z", "shrink", "x", lambd=0, bias=1, into="y")])
+    assert on("torch").check([written])[0].kind == "agree"
