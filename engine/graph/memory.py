@@ -163,7 +163,9 @@ class Memory:
                 del self._current[region]
             elif root in region.sources:
                 self._spoilt.setdefault(region, node.name)
-        self._current[target], self._current[root] = value, whole
+        if not self._differentiated:  # or else the view is taken again, for the same reason
+            self._current[target] = value
+        self._current[root] = whole
         self.regions[node.name] = target
         return self.values[value]
 

@@ -32,8 +32,9 @@ WITH_OUT = _BOTH | frozenset(
     """maximum minimum logaddexp where cat stack gather index_select take matmul mm bmm mv dot
     amax amin argmax argmin softmax log_softmax""".split()
 )
-# torch's derivatives.yaml lists their in-place forms as not implemented.
-UNDERIVED_IN_PLACE = ("acosh", "asinh", "atanh")
+# torch's derivatives.yaml lists the in-place forms of the first three as not implemented. That of
+# selu takes its slope from the rounded result, which cancels where the slope is small.
+UNDERIVED_IN_PLACE = ("acosh", "asinh", "atanh", "selu")
 WITH_INPLACE = frozenset("relu6 hardtanh silu mish hardswish hardsigmoid selu threshold".split())
 
 

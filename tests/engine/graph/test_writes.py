@@ -95,6 +95,13 @@ def test_the_gradient_leaves_out_what_is_overwritten():
     assert finals(case, "grad(x)") == [[1, 1, 0, 0]]
 
 
+def test_a_gradient_of_zero_meets_an_infinite_slope_under_a_view_that_was_overwritten():
+    roots = step("zeros", "sub", "x", "x"), step("r", "sqrt", "zeros"), step("c", "copy", "r")
+    write = step("t", "transpose", "c"), step("w", "copy", "x", into="t")
+    case = program(*roots, *write, gradients={"of": "t", "wrt": ["x"]})
+    assert finals(case, "grad(x)") == [[None] * 4]
+
+
 GRADIENT = {"gradients": {"of": "w", "wrt": ["x"]}}
 REFUSED = {
     "'x' overlaps 'x'": ([step("w", "transpose", "x", memory="in_place")], {}),
