@@ -59,6 +59,7 @@ class Oracle:
     isolated: ClassVar[bool] = False  # corrupts memory so often that each case needs a new worker
     compile_seconds: ClassVar[float] = 0  # allowed for each binding, on top of the timeout
     pack: ClassVar[int] = 1  # cases that `translate` can put into one program
+    rehearsal: ClassVar[str] = ""  # a last line that makes a program run without being compiled
 
     def __init__(self, options: Mapping[str, str], python: str) -> None:
         self.options, self.python = {**self.keys, **options}, python
@@ -73,6 +74,38 @@ class Oracle:
     @property
     def runtime(self) -> list[str]:
         return [path.read_text(encoding="utf-8") for path in self.runtime_files]
+
+    @property
+    def warm_up(self) -> str:
+        """A statement for the nursery, whose work every worker would otherwise repeat."""
+        return ""
+
+    @property
+    def tiers(self) -> tuple[str | None, ...]:
+        """Those that share its lane, where None is the whole of it. An oracle that has none
+        ignores a case's options and later calls.
+        """
+        return ()
+
+    @property
+    def generates_code(self) -> bool:
+        return False
+
+    def tier_of(self, case: Case) -> str | None:
+        """The name under which the case is counted."""
+        return None
+
+    def cheaper(self, case: Case) -> list[Case]:
+        """The case at each tier before its own, least first."""
+        return []
+
+    def pack_of(self, case: Case) -> object:
+        """Cases may share a program if this is equal. None is for one that must run alone."""
+        return ()
+
+    def blamed(self, error: str) -> int | None:
+        """The place in its pack of the case that an error names."""
+        return None
 
     def start(self) -> str:
         """The call that readies the library in a new worker."""
@@ -93,6 +126,10 @@ class Oracle:
     def passes(self) -> dict[str, "Oracle"]:
         """The same library less one of its optimiser's passes, under the name of that pass."""
         return {}
+
+    def census(self, case: Case) -> "Oracle | None":
+        """One whose error lists, after "parts: ", what the key `without` can switch off here."""
+        return None
 
     def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
         """For a pass that has a rewrite for each op, the ops that tell its bugs apart."""

@@ -86,6 +86,18 @@ def _of_writes(oracle: Oracle, case: Case, how: Symptom) -> Signature:
     return Signature(oracle.label, how, tuple(ops), tuple(compress(traits, traits.values())))
 
 
+def _of_fusion(oracle: Oracle, case: Case, how: Symptom) -> Signature | None:
+    """An op that goes wrong only when something is fused into it does so with any arithmetic and
+    any view, so those tell nothing.
+    """
+    telling = [n for n in case.nodes if not (DEFINITIONS[n.op].is_elementwise or is_view(n))]
+    if not telling or len(telling) == len(case.nodes):
+        return None
+    traits = {"fused": True, "gradient": case.gradients, "dynamic": case.dims}
+    ops = tuple(sorted(set(map(oracle.kernel_of, telling))))
+    return Signature(oracle.label, how, ops, tuple(compress(traits, traits.values())))
+
+
 def signature(
     oracle: Oracle,
     case: Case,
@@ -106,6 +118,8 @@ def signature(
     ops = tuple(dict.fromkeys(map(oracle.kernel_of, nodes)))
     if how == ALIASED and not oracle.eager:  # any view may lead to the result that is not fresh
         ops = tuple(dict.fromkeys(oracle.kernel_of(n) for n in nodes if not is_view(n))) or ops
+    if oracle.tiers and how == Symptom("value", "") and (fused := _of_fusion(oracle, case, how)):
+        return fused
     if how in (LEAKING, MISSIGNED, ALIASED):
         return Signature(oracle.label, how, ops, ())
     if how.wording:

@@ -1,6 +1,6 @@
 """A case: an immutable graph whose inputs are recipes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -133,6 +133,18 @@ class Gradients:
     cotangent: str | None = None  # an input; ones when absent
 
 
+@dataclass(frozen=True, slots=True)
+class LaterCall:
+    """A further call of the same program, under its first binding. It lists what differs."""
+
+    inputs: tuple[Input, ...] = ()  # with other fills or layouts
+    scalars: tuple[tuple[str, int, Scalar], ...] = ()  # each after its node and its place there
+
+    def among(self, names: Container[str]) -> "LaterCall":
+        inputs = tuple([x for x in self.inputs if x.name in names])
+        return LaterCall(inputs, tuple([item for item in self.scalars if item[0] in names]))
+
+
 def gradient_name(name: str) -> str:
     return f"grad({name})"
 
@@ -148,6 +160,8 @@ class Case:
     shapes_only: bool = False
     opset: int | None = None  # a spelling of the whole case, for a library that reads ONNX
     aliasing: bool = False  # what shares memory is judged, even if no node has a `memory`
+    options: tuple[str, ...] = ()  # of OPTIONS, for a compiler
+    calls: tuple[LaterCall, ...] = ()  # that a compiler gets after one for each binding
     # Where `infer` keeps its answer. A copy that `replace` makes starts without one.
     inferred: dict[str, Type] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -193,7 +207,8 @@ class Case:
         nodes = tuple([node for node in self.nodes if node.name in live])
         dims = _dims_of(inputs)
         distinct = dict.fromkeys([tuple([(name, b[name]) for name in dims]) for b in self.bindings])
-        return self._with(inputs, nodes, self.outputs, tuple(map(dict, distinct)))
+        case = self._with(inputs, nodes, self.outputs, tuple(map(dict, distinct)))
+        return replace(case, calls=tuple(c.among(live) for c in self.calls)) if self.calls else case
 
     def exposed(self) -> "Case":
         """With every node's results as outputs, in order."""
@@ -214,7 +229,7 @@ class Case:
         bindings: tuple[Binding, ...],
     ) -> "Case":
         rest = self.gradients, self.invalid, self.shapes_only, self.opset, self.aliasing
-        return Case(inputs, nodes, outputs, bindings, *rest)
+        return Case(inputs, nodes, outputs, bindings, *rest, self.options, self.calls)
 
 
 def _dims_of(inputs: Sequence[Input]) -> dict[str, Range]:

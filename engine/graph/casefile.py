@@ -18,11 +18,13 @@ from shapefuzz.engine.graph.case import (
     Fill,
     Gradients,
     Input,
+    LaterCall,
     Layout,
     Node,
     Scalar,
 )
 from shapefuzz.engine.graph.dims import SIZE_MAX, Dim, Range, check_extent, is_wildcard
+from shapefuzz.engine.graph.options import OPTIONS
 from shapefuzz.engine.graph.reading import each, fields, flag, integer, number, one, word
 from shapefuzz.engine.graph.validate import MAX_NODES, validate
 from shapefuzz.engine.numerics.dtypes import BOOL, DType, dtype_named
@@ -224,6 +226,17 @@ def _gradients(data: Any) -> Gradients:
     return Gradients(one(data, "of", _name), wrt, one(data, "cotangent", _name))
 
 
+def _call(data: Any, dims: Mapping[str, Range]) -> LaterCall:
+    def scalar(item: Any) -> tuple[str, int, Scalar]:
+        if not isinstance(item, list) or len(item) != 3 or isinstance(item[2], str):
+            raise CaseError(f"expected [node, place, number], not {quoted(item)}")
+        value: Any = _operand(item[2])
+        return _name(item[0]), _size(item[1]), value
+
+    fields(data, "", "inputs scalars")
+    return LaterCall(each(data, "inputs", lambda x: _input(x, dims)), each(data, "scalars", scalar))
+
+
 def _checks_shapes_only(value: Any) -> bool:
     if value not in ("values", "shapes"):
         raise CaseError(f'expected "values" or "shapes", not {quoted(value)}')
@@ -236,7 +249,7 @@ def from_json(data: Any) -> Case:
     if type(version) is not int or version != FORMAT:
         raise CaseError(f"format {quoted(version)} is not one that this release reads ({FORMAT})")
     optional = "inputs dims bindings gradients invalid check aliasing opset description finding"
-    fields(data, "format nodes outputs", optional)
+    fields(data, "format nodes outputs", f"{optional} options calls")
     for key in "inputs", "nodes":
         if isinstance(data.get(key), list) and len(data[key]) > MAX_NODES:
             raise CaseError(f"{key}: {len(data[key]):,} is over the limit of {MAX_NODES:,}")
@@ -252,6 +265,8 @@ def from_json(data: Any) -> Case:
         shapes_only=one(data, "check", _checks_shapes_only, False),
         opset=one(data, "opset", lambda value: integer(value, OPSETS[0], OPSETS[-1])),
         aliasing=one(data, "aliasing", flag, False),
+        options=each(data, "options", lambda value: word(value, "option", OPTIONS)),
+        calls=each(data, "calls", lambda call: _call(call, dims)),
     )
     if unused := dims.keys() - case.dims.keys():
         raise CaseError(f"dims: no input uses {min(unused)!r}")
@@ -299,12 +314,19 @@ def stated_attributes(node: Node) -> dict[str, Any]:
     return stated | {key: value for key, value in words.items() if value}
 
 
+def _operand_to_json(x: str | Scalar) -> Any:
+    return x if isinstance(x, str) or math.isfinite(x) else {"float": repr(x)}
+
+
+def _call_to_json(call: LaterCall) -> dict[str, Any]:
+    scalars = [[name, place, _operand_to_json(x)] for name, place, x in call.scalars]
+    parts = {"inputs": list(map(input_to_json, call.inputs)), "scalars": scalars}
+    return {key: value for key, value in parts.items() if value}
+
+
 def _node_to_json(node: Node) -> dict[str, Any]:
     name = list(node.results) if DEFINITIONS[node.op].has_several_results else node.name
-    args = [
-        x if isinstance(x, str) or math.isfinite(x) else {"float": repr(x)}
-        for x in node.among_scalars(node.args)
-    ]
+    args = list(map(_operand_to_json, node.among_scalars(node.args)))
     return {"name": name, "op": node.op, "args": args, **stated_attributes(node)}
 
 
@@ -328,6 +350,10 @@ def to_json(case: Case) -> dict[str, Any]:
         data["aliasing"] = True
     if case.opset:
         data["opset"] = case.opset
+    if case.options:
+        data["options"] = list(case.options)
+    if case.calls:
+        data["calls"] = list(map(_call_to_json, case.calls))
     return data
 
 
@@ -335,7 +361,7 @@ def dumps(data: Mapping[str, Any]) -> str:
     """JSON with one input, node or fact to a line, which reads and diffs well."""
 
     def field(key: str, value: Any) -> str:
-        if key in ("inputs", "nodes") and value:
+        if key in ("inputs", "nodes", "calls") and value:
             rows = [json.dumps(row) for row in value]
             return f' "{key}": [\n  ' + ",\n  ".join(rows) + "\n ]"
         if key == "finding":

@@ -35,6 +35,7 @@ def as_text(case: Case) -> str:
     types = infer(case)
     lines = [f"with {_plain(binding)}" for binding in case.bindings if binding]
     lines += [f"in ONNX opset {case.opset}"] * bool(case.opset)
+    lines += [f"compiled with {', '.join(case.options)}"] * bool(case.options)
     lines += map(_declaration, case.inputs)
     for node in case.nodes:
         typed = (f"{name}: {types.get(name, f'breaks {case.invalid}')}" for name in node.results)
@@ -44,6 +45,9 @@ def as_text(case: Case) -> str:
         lines.append(f"differentiate {wanted.of}{weighted}")
     remarks = " (shapes only)" * case.shapes_only + " (and aliasing)" * case.aliasing
     lines.append(f"return {', '.join(case.results) or 'nothing'}{remarks}")
+    for later in case.calls:
+        lines += ["call again", *(f"  {_declaration(x)}" for x in later.inputs)]
+        lines += [f"  operand {place} of {name} = {x}" for name, place, x in later.scalars]
     return "\n".join(lines) + "\n"
 
 

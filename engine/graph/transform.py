@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping
 from dataclasses import replace
 from typing import Any
 
-from shapefuzz.engine.graph.case import IN_PLACE, OUT, Binding, Case, Fill, Input, Node
+from shapefuzz.engine.graph.case import IN_PLACE, OUT, Binding, Case, Fill, Input, LaterCall, Node
 from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.lowering import lower
 from shapefuzz.engine.graph.memory import Contents
@@ -19,7 +19,11 @@ from shapefuzz.engine.values.evaluate import evaluate
 def bound(case: Case, binding: Binding) -> Case:
     """With every dim fixed at its size in `binding`."""
     inputs = tuple(replace(x, shape=x.sizes(binding)) for x in case.inputs)
-    return replace(case, inputs=inputs, bindings=({},))
+    calls = tuple(
+        replace(call, inputs=tuple(replace(x, shape=x.sizes(binding)) for x in call.inputs))
+        for call in case.calls
+    )
+    return replace(case, inputs=inputs, bindings=({},), calls=calls)
 
 
 def specialise(case: Case, binding: Binding) -> Case:
@@ -110,6 +114,10 @@ def renamed(case: Case, names: Mapping[str, str]) -> Case:
     def new(name: str) -> str:
         return names.get(name, name)
 
+    def new_call(call: LaterCall) -> LaterCall:
+        inputs = tuple(replace(x, name=new(x.name)) for x in call.inputs)
+        return LaterCall(inputs, tuple((new(name), i, x) for name, i, x in call.scalars))
+
     gradients = case.gradients and replace(
         case.gradients,
         of=new(case.gradients.of),
@@ -122,6 +130,7 @@ def renamed(case: Case, names: Mapping[str, str]) -> Case:
         nodes=tuple(_renamed_node(node, names) for node in case.nodes),
         outputs=tuple(dict.fromkeys(map(new, case.outputs))),
         gradients=gradients,
+        calls=tuple(map(new_call, case.calls)),
     )
 
 

@@ -3,11 +3,13 @@
 from math import prod
 
 from shapefuzz.engine.errors import CaseError, ConstraintError, at, quoted, unknown
+from shapefuzz.engine.graph.calls import check_call
 from shapefuzz.engine.graph.case import Case, Input
 from shapefuzz.engine.graph.dims import admits
 from shapefuzz.engine.graph.gradient import check_reached
 from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.memory import Contents
+from shapefuzz.engine.graph.options import RIVALS
 from shapefuzz.engine.graph.write_rules import check_memory
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.evaluate import Evaluator, evaluate
@@ -27,7 +29,7 @@ def validate(case: Case) -> list[dict[str, Tensor]]:
         try:
             runs.append(values := evaluate(case, binding))
             if isinstance(values, Contents):
-                _check_decided(case, values)
+                check_decided(case, values)
             if case.invalid:
                 check_broken(case, values)
             elif not case.shapes_only:
@@ -40,7 +42,7 @@ def validate(case: Case) -> list[dict[str, Tensor]]:
     return runs
 
 
-def _check_decided(case: Case, values: Contents) -> None:
+def check_decided(case: Case, values: Contents) -> None:
     with at("outputs"):
         for name in case.outputs:
             values.memory.final(name)
@@ -67,6 +69,8 @@ def check_structure(case: Case) -> None:
         check_memory(case)
     for x in case.inputs:
         _check_input(case, x)
+    if case.options or case.calls:
+        _check_for_compilers(case)
     if case.invalid and (
         case.gradients or not case.nodes or case.outputs != (case.nodes[-1].name,)
     ):
@@ -80,6 +84,19 @@ def check_structure(case: Case) -> None:
                 raise CaseError(f"gradients: {name!r} is not a float input")
         if not case.uses_memory:  # or it takes the lowered graph to tell
             check_reached(case, wanted, types, wanted.of)
+
+
+def _check_for_compilers(case: Case) -> None:
+    for rivals in RIVALS:
+        if sum(option in rivals for option in case.options) > 1:
+            raise CaseError(f"options: give at most one of {', '.join(rivals)}")
+    if len(case.calls) > MAX_BINDINGS:
+        raise CaseError(f"calls: a case has at most {MAX_BINDINGS}")
+    for i, call in enumerate(case.calls):
+        with at(f"calls[{i}]"):
+            check_call(case, call)
+            for x in call.inputs:
+                _check_input(case, x)
 
 
 def _check_names(case: Case) -> None:

@@ -1,5 +1,6 @@
 """A job generates, evaluates and judges cases beside its own workers, a request at a time."""
 
+import math
 import time
 import traceback
 from collections.abc import Mapping, Sequence
@@ -128,7 +129,8 @@ class Job:
         prepared = self._prepare_for(batch.seconds, checker, {i: draws[i] for i in chosen})
         self._doing = f"running cases {chosen[0]} to {chosen[-1]} on {title}"
         trials = [item.trial for item in prepared if isinstance(item.trial, Trial)]
-        verdicts = checker.judge_for(batch.seconds, trials)
+        # What is left of a block would have to be generated again.
+        verdicts = checker.judge_for(math.inf if checker.oracle.pack > 1 else batch.seconds, trials)
         tally, hits = Tally(), []
         for index, draw, case, trial in prepared:
             verdict = verdicts.get(trial) if isinstance(trial, Trial) else trial
@@ -139,6 +141,8 @@ class Job:
             tally.count_case(title, draw.family, verdict)
             source.count(tally, title, index, verdict)
             if isinstance(trial, Trial) and verdict.judged:
+                if tier := checker.oracle.tier_of(trial.case):
+                    tally.count_tier(title, tier, len(trial.values))
                 tally.allow(title, trial.allowances())
                 tally.cover(conditions(trial.case, trial.values), len(trial.case.nodes))
             if case and verdict.failed:

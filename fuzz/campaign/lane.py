@@ -68,7 +68,7 @@ class Lane:
             return ()
         start, size = self.next_index, self._size
         if self.oracle.pack > 1:  # which cases share a program must not depend on the clock
-            size = min(max(GROWTH * start, FIRST_BATCH), LARGEST_BATCH)
+            size = self.oracle.pack - start % self.oracle.pack
         self.next_index = start + size if self._total is None else min(start + size, self._total)
         return tuple(range(start, self.next_index))
 

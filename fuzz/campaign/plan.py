@@ -57,10 +57,12 @@ class Plan:
             index -= chains
         return self._small[index % len(self._small)] if self._small else "huge"
 
-    def token(self, index: int) -> Token:
-        family = self._family(index)
+    def profile_at(self, index: int, family: str) -> Profile:
         is_focused = (
             family in _SHARES and family not in LONG_FAMILIES and index % _FOCUSED_EVERY == 0
         )
-        profile = self._focused if is_focused else self.profile_of(family)
-        return Token(family, numbered(self.seed, index), profile)
+        return self._focused if is_focused else self.profile_of(family)
+
+    def token(self, index: int) -> Token:
+        family = self._family(index)
+        return Token(family, numbered(self.seed, index), self.profile_at(index, family))

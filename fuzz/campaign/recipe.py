@@ -8,6 +8,7 @@ from pathlib import Path
 from shapefuzz.engine.errors import unknown
 from shapefuzz.engine.numerics.dtypes import dtype_named
 from shapefuzz.engine.ops import DEFINITIONS, op_named
+from shapefuzz.fuzz.campaign.compiler_plan import CompilerPlan
 from shapefuzz.fuzz.campaign.plan import CHAIN_EVERY, EAGER_CHAIN_EVERY, LONG_FAMILIES, Plan
 from shapefuzz.fuzz.campaign.source import CaseSource, Generated
 from shapefuzz.fuzz.generator.catalogue import catalogue_of
@@ -59,6 +60,9 @@ class Recipe:
         focus = self.lane_focus.get(oracle.title, self.focus)
         every = EAGER_CHAIN_EVERY if oracle.eager else CHAIN_EVERY
         plan = Plan(self.seed, (), profile, focus, self.max_ops or LONGEST_CHAIN, every)
+        if oracle.tiers:
+            how = {"block": oracle.pack, "generates_code": oracle.generates_code}
+            plan = CompilerPlan(**vars(plan), tiers=oracle.tiers, **how)  # type: ignore[arg-type]
         return replace(plan, families=_families(self.families, oracle, plan))
 
     @property

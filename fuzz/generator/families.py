@@ -10,6 +10,8 @@ from shapefuzz.engine.graph.gradient import influenced
 from shapefuzz.engine.ops.draft import Redraw
 from shapefuzz.engine.values.evaluate import MAX_WORK, Evaluator
 from shapefuzz.fuzz.generator.builder import Builder, Built
+from shapefuzz.fuzz.generator.calling import for_a_compiler
+from shapefuzz.fuzz.generator.fusion import fusion
 from shapefuzz.fuzz.generator.growth import WIDEST_FAN, fan_out, grow
 from shapefuzz.fuzz.generator.huge import huge
 from shapefuzz.fuzz.generator.inplace.programs import inplace
@@ -78,15 +80,20 @@ def grad(c: Choices, profile: Profile) -> Built:
 
 FAMILIES: dict[str, Callable[[Choices, Profile], Built]] = {
     family.__name__: family
-    for family in (edge, dynamic, huge, grad, invalid, rewrite, model, inplace)
+    for family in (edge, dynamic, huge, grad, invalid, rewrite, model, inplace, fusion)
 }
 
 
 def generate(c: Choices, family: str, profile: Profile) -> Built | None:
     """A case of the family, or None if the profile seems to leave no room for one."""
+    options = profile.options
+    plain = profile if options is None else replace(profile, options=None)
     for _ in range(ATTEMPTS):
         try:
-            return FAMILIES[family](c, profile)
+            built = FAMILIES[family](c, plain)
+            if options is None:
+                return built
+            return built._replace(case=for_a_compiler(c, built.case, family, options))
         except (Redraw, CaseError):
             continue
     return None

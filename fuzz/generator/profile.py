@@ -22,6 +22,7 @@ class Profile:
     numerics: Numerics = DEFAULT
     catalogue: Catalogue = NEWEST
     strict: bool = False  # for a library with no rule set, to which promotion is only more casts
+    options: tuple[str, ...] | None = None  # for a compiler, whose cases also get later calls
 
     def __post_init__(self) -> None:
         if not self.catalogue.flags.items() <= self.numerics.flags.items():

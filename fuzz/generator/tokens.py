@@ -9,6 +9,7 @@ from typing import Any
 from shapefuzz.engine.choices import Seeded
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph.case import Case
+from shapefuzz.engine.graph.options import OPTIONS
 from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.engine.numerics.rounding import DEFAULT, Numerics
 from shapefuzz.fuzz.generator.builder import Built
@@ -19,7 +20,8 @@ from shapefuzz.fuzz.generator.profile import MOST_OPS, Profile
 GENERATOR_VERSION = NEWEST.version
 TOKEN = re.compile(
     r"g(?P<version>\d{1,6})-(?P<family>[a-z]+)-(?P<number>[0-9a-f]{1,16})"
-    r"(?:-(?P<profile>[0-9a-f]+))?(?:-(?P<flags>r?u?v?z?s?)(?:m(?P<min_ops>\d{1,3}))?)?"
+    r"(?:-(?P<profile>[0-9a-f]+))?(?:-(?P<flags>r?u?v?z?s?)(?:m(?P<min_ops>\d{1,3}))?"
+    r"(?:c(?P<options>\d{1,9}))?)?"
 )
 # Each letter says that this flag of the numerics is not as it is by default.
 _LETTERS = {"rounds_every_op": "r", "orders_nan": "u", "averages_nothing": "v", "signs_zeros": "z"}
@@ -63,6 +65,8 @@ def _spelled(profile: Profile) -> str:
     letters = "".join(c for flag, c in _LETTERS.items() if flags[flag] != DEFAULT.flags[flag])
     letters += "s" * profile.strict
     letters += f"m{profile.min_ops}" * (profile.min_ops > 1)
+    if profile.options is not None:
+        letters += f"c{sum(1 << OPTIONS.index(option) for option in profile.options)}"
     return f"-{packed:x}" * (packed != Profile.max_ops) + f"-{letters}" * bool(letters)
 
 
@@ -70,6 +74,8 @@ def _profile(token: re.Match[str], catalogue: Catalogue) -> Profile:
     packed, bits = int(token["profile"] or f"{Profile.max_ops:x}", 16), _bits(catalogue)
     letters = token["flags"] or ""
     changed: dict[str, Any] = {f: not DEFAULT.flags[f] for f, c in _LETTERS.items() if c in letters}
+    chosen = int(token["options"] or 0)
+    options = tuple(option for place, option in enumerate(OPTIONS) if chosen >> place & 1)
     return Profile(
         ops=tuple(op for op in catalogue.rules if not packed & bits[op]),
         dtypes=tuple(dtype for dtype in catalogue.dtypes if not packed & bits[dtype]),
@@ -78,6 +84,7 @@ def _profile(token: re.Match[str], catalogue: Catalogue) -> Profile:
         numerics=Numerics(**changed),
         catalogue=catalogue,
         strict="s" in letters,
+        options=options if token["options"] else None,
     )
 
 

@@ -75,6 +75,9 @@ def simplicity(case: Case, runs: Sequence[Mapping[str, Tensor]]) -> tuple[float,
     tensors = [tensor for values in runs for tensor in values.values()]
     ops = [(DEFINITIONS[node.op], node.attrs) for node in case.nodes]
     return (
+        len(case.calls),
+        len(case.options),
+        sum(len(call.inputs) + len(call.scalars) for call in case.calls),
         bool(case.invalid or case.gradients),
         bool(case.writes),
         sum(isinstance(op, Composite) for op, _ in ops),

@@ -7,6 +7,7 @@ from itertools import islice
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.transform import specialise
+from shapefuzz.fuzz.triage.tiers import parts_at_fault
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.verdict import Verdict
@@ -90,6 +91,7 @@ def remarks_on(checker: Checker, case: Case, elsewhere: Mapping[str, Verdict]) -
     remarks: list[str] = []
     with suppress(OutOfTime):
         remarks += _when_static(checker, case)
-        for setting, verdict in by_stage(checker, case):
+        remarks += parts_at_fault(checker, case)
+        for setting, verdict in by_stage(checker, case) if len(checker.oracle.tiers) < 2 else ():
             remarks.append(f"With {setting} it {'still fails' if verdict.failed else 'passes'}.")
     return [*remarks, *_compared(checker.oracle.title, elsewhere)]

@@ -23,7 +23,11 @@ def _ops(finding: Finding) -> set[str]:
 
 
 def _may_turn_into(old: Finding, new: Finding) -> bool:
-    """An eager library's wrong value is one op's, so there is no use in minimising another's."""
+    """An eager library's wrong value is one op's, so there is no use in minimising another's.
+    Nor is a compiler's worth the compiles, unless the two have their last op in common.
+    """
+    if new.oracle().tiers and new.facts.symptom.kind == "value":
+        return any(node.op in _ops(old) for node in new.case.nodes[-1:])
     if new.facts.symptom.kind != "value" or not new.oracle().eager or not _ops(new):
         return True
     return any(not _ops(new).isdisjoint([op, *stand_ins(op)]) for op in _ops(old))

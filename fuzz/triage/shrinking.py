@@ -1,13 +1,15 @@
 """Makes a failure smaller: its case, or the list of cases that must run before it."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.fuzz.minimiser.search import Enough
 from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.oracles.judging.checker import Checker
+from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.clocks import OutOfTime
 from shapefuzz.regressions.replay import run_alone
 from shapefuzz.regressions.signature import Signature
@@ -31,12 +33,25 @@ class StillFails:
     smallest: Failure | None = None
 
     def __call__(self, case: Case) -> bool:
+        with self._a_try():
+            return any(self._fails(case) for _ in range(self.tries))
+
+    def first_failing(self, cases: Sequence[Case]) -> int | None:
+        """Wrong results are sought in one pack. An error would only spoil it."""
+        if self.first.verdict.kind in ("error", "crash", "timeout", "memory"):
+            return next((i for i, case in enumerate(cases) if self(case)), None)
+        with self._a_try():
+            pairs = enumerate(zip(cases, self.checker.glance(cases)))
+            return next((i for i, pair in pairs if self._notes(*pair)), None)
+
+    @contextmanager
+    def _a_try(self) -> Iterator[None]:
         self.calls += 1
         self.is_spent = self.calls > MOST_TRIES or time.monotonic() > self.end
         if self.recognised or self.is_spent:
             raise Enough
         try:
-            return any(self._fails(case) for _ in range(self.tries))
+            yield
         except OutOfTime:
             self.is_spent = True
             raise Enough from None
@@ -47,10 +62,13 @@ class StillFails:
         is_hurried = self.first.verdict.kind == "timeout" and checker.oracle.eager
         timeout = min(checker.limits.timeout, HURRIED_TIMEOUT) if is_hurried else None
         [verdict] = checker.check([case], timeout=timeout)
+        return self._notes(case, verdict, is_hurried=is_hurried)
+
+    def _notes(self, case: Case, verdict: Verdict, *, is_hurried: bool = False) -> bool:
         if not self.first.is_like(verdict):
             return False
         failure = replace(self.first, case=case, verdict=verdict)
-        self.recognised = failure.signature(checker.oracle).among(self.known)
+        self.recognised = failure.signature(self.checker.oracle).among(self.known)
         if not is_hurried:
             self.smallest = failure
         return True

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from shapefuzz.engine.graph.case import Case
-from shapefuzz.fuzz.minimiser.search import minimise
+from shapefuzz.engine.graph.options import UNCOMPILED
+from shapefuzz.fuzz.minimiser.search import minimise, minimise_in_rounds
 from shapefuzz.fuzz.triage.attribution import remarks_on, responsible_pass, second_opinions
 from shapefuzz.fuzz.triage.failure import UNMINIMISED
 from shapefuzz.fuzz.triage.failure import Failure as Failure
 from shapefuzz.fuzz.triage.first_node import cut, fewest_nodes
 from shapefuzz.fuzz.triage.shrinking import StillFails, needed_before
+from shapefuzz.fuzz.triage.tiers import cheapest
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.clocks import OutOfTime
@@ -23,6 +25,7 @@ from shapefuzz.regressions.signature import Signature
 from shapefuzz.regressions.symptom import LEAKING, symptom
 
 REPEATS = 3
+PACKED_TRIES, TRIES_AT_AN_ERROR = 14, 5  # in one round of minimising on a compiler
 MINIMISE_SECONDS = 120.0
 
 # A new finding, a known one, one that may well be known, or a failure that does not count.
@@ -38,6 +41,8 @@ def _first_to_go_wrong(checker: Checker, failure: Failure) -> Failure:
     hides_nodes = failure.verdict.kind in ("error", "crash") or failure.symptom == LEAKING
     # An eager library shows every node, but only as the last write leaves it.
     if checker.oracle.eager and not hides_nodes and not failure.case.writes:
+        return failure
+    if checker.oracle.tiers and not hides_nodes:  # its first round of minimising has these cuts
         return failure
     tried: dict[int, Failure] = {}
 
@@ -82,6 +87,11 @@ class _Inquiry:
     remarks: list[str] = field(default_factory=list)
 
     def pursue(self, earlier: Callable[[], Sequence[Case]]) -> None:
+        if self.checker.oracle.tiers:
+            self.failure = cheapest(self.checker, self.failure)
+            self.recognised = _recognised(self.checker, self.failure, self.known)
+            if self.recognised:
+                return
         self.failure = _first_to_go_wrong(self.checker, self.failure)
         self.recognised = _recognised(self.checker, self.failure, self.known)
         if self.recognised:
@@ -117,7 +127,11 @@ class _Inquiry:
         checker, first = self.checker, self.failure
         tries, end = REPEATS if self.varies else 1, time.monotonic() + self.seconds
         fails = StillFails(checker, first, tries, self.known, end)
-        smaller = minimise(first.case, fails)
+        if checker.oracle.tier_of(first.case) in (None, UNCOMPILED):
+            smaller = minimise(first.case, fails)
+        else:
+            width = TRIES_AT_AN_ERROR if first.symptom.wording else PACKED_TRIES
+            smaller = minimise_in_rounds(first.case, fails.first_failing, width)
         self.recognised = fails.recognised
         if self.recognised:
             return True

@@ -23,6 +23,7 @@ from shapefuzz.oracles.codegen.program import listed
 # gives text or a Call. It raises Unsupported for what the library cannot say.
 Translation = Callable[..., object]
 Entries = Mapping[str, Translation | None]
+Passed = Mapping[tuple[str, int], str]  # variables for scalars, by their node and place
 
 
 class InParts(Exception):
@@ -107,14 +108,14 @@ class Statement(NamedTuple):
         return f"{target} = {self.expression}"
 
 
-def _as_they_are(node: Node, tensors: list[Operand]) -> list[Operand]:
+def _as_they_are(node: Node, tensors: list[Operand], passed: Passed) -> list[Operand]:
     """The operands of a node that the library promotes. A literal has the dtype that it gets."""
     dtype = working_dtype(node, tensors)
     return [
         Operand(x.name, x.dtype, x.shape, is_promoted=x.dtype is not dtype)
         if isinstance(x, Operand)
-        else Operand(repr(x), dtype, (), is_promoted=True)
-        for x in node.among_scalars(tensors)
+        else Operand(passed.get((node.name, place), repr(x)), dtype, (), is_promoted=True)
+        for place, x in enumerate(node.among_scalars(tensors))
     ]
 
 
@@ -127,8 +128,8 @@ class Table:
     The statements of a write give the op's own result, and leave the writing to the caller.
     """
 
-    def __init__(self, entries: Entries) -> None:
-        self.entries = entries
+    def __init__(self, entries: Entries, passed: Passed | None = None) -> None:
+        self.entries, self.passed = entries, passed or {}
 
     @property
     def ops(self) -> tuple[str, ...]:
@@ -184,6 +185,6 @@ class Table:
         )
         operands = [known[name] for name in node.args]
         if node.promotion:
-            operands = _as_they_are(node, operands)
+            operands = _as_they_are(node, operands, self.passed)
         expression = translate(results if unpacks else results[0], *operands, **node.attrs)
         return Statement(results, expression, owner, unpacks, node.spelling)

@@ -16,7 +16,7 @@ from shapefuzz.oracles.base import Oracle, Unsupported
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.answers import verdict_on
 from shapefuzz.oracles.judging.footprint import size_of, sole_use_of_memory
-from shapefuzz.oracles.judging.packs import for_worker, packed, translated
+from shapefuzz.oracles.judging.packs import for_worker, packed, split, translated
 from shapefuzz.oracles.judging.trial import HUGE_BYTES, Trial
 from shapefuzz.oracles.judging.verdict import LEAK, Verdict
 from shapefuzz.oracles.process.clocks import Cutoff, OutOfTime
@@ -37,7 +37,7 @@ def allowance(oracle: Oracle, trials: Sequence[Trial], limits: Limits) -> tuple[
     tensors = (x for trial in trials for known in trial.values for x in known.values())
     traffic = min(sum(map(size_of, tensors)), 2**35) if trials[0].huge else 0
     seconds = limits.timeout * len(trials) + traffic / SLOWEST_BYTES_PER_SECOND
-    seconds += oracle.compile_seconds * len(trials[0].values)
+    seconds += oracle.compile_seconds * len(trials[0].case.bindings)
     return seconds, memory
 
 
@@ -48,16 +48,18 @@ class Lab:
         self.limits = limits or Limits()
         self._nurseries: dict[object, Nursery] = {}
         self._absent: dict[object, str] = {}  # so that a library is not sought again for each case
-        self._checkers: dict[tuple[str, str], Checker] = {}
+        self._checkers: dict[object, Checker] = {}
 
     def checker(self, oracle: Oracle) -> "Checker":
         """Raises Unavailable if the oracle cannot run."""
-        key, library = (oracle.python, oracle.label), (oracle.python, oracle.runtime_files)
+        key = oracle.python, oracle.label, oracle.tiers
+        library = oracle.python, oracle.runtime_files, oracle.warm_up
         if library not in self._nurseries:
             if library in self._absent:
                 raise Unavailable(self._absent[library])
             try:
-                self._nurseries[library] = Nursery(oracle.python, "\n".join(oracle.runtime))
+                source = "\n".join([*oracle.runtime, oracle.warm_up])
+                self._nurseries[library] = Nursery(oracle.python, source)
             except Unavailable as reason:
                 self._absent[library] = str(reason)
                 raise
@@ -84,6 +86,7 @@ class Checker:
     ) -> None:
         self.oracle, self.limits, self._nursery = oracle, limits, nursery
         self._cutoff, self._leaks = cutoff or Cutoff(), LeakCheck()
+        self._confirms = True  # a failure in a pack is run again alone
         self._worker = Worker(nursery, oracle.start(), self._cutoff)
         self.facts = dict(self._worker.facts)
         free = self.facts.pop("device_memory", None)
@@ -161,6 +164,14 @@ class Checker:
         self._judge(trials, verdicts, limits, pack, math.inf)
         return [verdicts[item] if isinstance(item, Trial) else item for item in prepared]
 
+    def glance(self, cases: Sequence[Case]) -> list[Verdict]:
+        """In packs, where a wrong result is not confirmed alone."""
+        self._confirms = False
+        try:
+            return self.judge(list(map(self.prepare, cases)), pack=self.oracle.pack)
+        finally:
+            self._confirms = True
+
     def judge_for(self, seconds: float, trials: Sequence[Trial]) -> dict[Trial, Verdict]:
         """The verdicts that there is time for. Only the first program may start after `seconds`."""
         verdicts: dict[Trial, Verdict] = {}
@@ -179,7 +190,7 @@ class Checker:
         small = [trial for trial in trials if not trial.huge]
         if pack == 1:
             self._run([[trial] for trial in small], verdicts, limits, until)
-        packs = packed(small, pack) if pack > 1 else []
+        packs = self._packs(small, verdicts, limits, pack) if pack > 1 else []
         for group in [*packs, *([trial] for trial in trials if trial.huge)]:
             if verdicts and time.monotonic() > until:
                 return
@@ -188,6 +199,30 @@ class Checker:
                 groups = [group]
                 while groups:
                     groups = self._run(groups, verdicts, limits, math.inf)
+
+    def _packs(
+        self, trials: list[Trial], verdicts: dict[Trial, Verdict], limits: Limits, pack: int
+    ) -> list[list[Trial]]:
+        """An error spoils a whole pack, so each case is first run uncompiled, which is cheap."""
+        sound, alone = [], []
+        for trial in trials:
+            text, data, reads, _ = for_worker([trial], trial.program)
+            self._live_worker().submit(
+                [(text + self.oracle.rehearsal, data, reads[:1], False)], limits.memory
+            )
+            answer = self._answer([trial], limits)
+            if isinstance(answer, Answer) and not answer.error:
+                sound.append(trial)
+            elif (verdict := verdict_on(self.oracle, trial, trial.program, answer)).failed:
+                alone.append([trial])
+            else:
+                verdicts[trial] = verdict
+        return packed(self.oracle, sound, pack) + alone
+
+    def _live_worker(self) -> Worker:
+        if not self._worker.alive:
+            self._worker = Worker(self._nursery, self.oracle.start(), self._cutoff)
+        return self._worker
 
     def _run(
         self,
@@ -201,9 +236,7 @@ class Checker:
         # A compiler keeps something of every program that it is given, and may.
         least_leak = math.inf if self.oracle.compile_seconds else LEAST_LEAK
         while waiting:
-            if not self._worker.alive:
-                self._worker = Worker(self._nursery, self.oracle.start(), self._cutoff)
-            worker = self._worker
+            worker = self._live_worker()
             sent = islice(waiting, 1 if self.oracle.isolated else None)
             programs = [for_worker(group, program) for group, program in sent]
             seconds = until - time.monotonic()
@@ -268,7 +301,7 @@ class Checker:
             verdicts[trial] = verdict
             return []
         if isinstance(answer, Death) or error:
-            parts = min(len(group), 3)
-            return [group[i::parts] for i in range(parts)]
-        verdicts |= {t: t.judge(answer.runs[i :: len(group)]) for i, t in enumerate(group)}
-        return [[trial] for trial in group if verdicts[trial].failed]
+            return split(group, self.oracle.blamed(error or ""))
+        for i, trial in enumerate(group):
+            verdicts[trial] = trial.judge(answer.runs[i :: len(group)][: len(trial.values)])
+        return [[trial] for trial in group if verdicts[trial].failed and self._confirms]

@@ -1,17 +1,21 @@
 """A case made ready for one oracle: what to read back, what it must be, and the judgement."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from math import copysign, prod
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.graph.calls import as_called
 from shapefuzz.engine.graph.case import Case, Sizes
 from shapefuzz.engine.graph.dims import contains
 from shapefuzz.engine.graph.infer import infer, valid_nodes
 from shapefuzz.engine.graph.memory import Contents
 from shapefuzz.engine.graph.transform import strict, without_writes
+from shapefuzz.engine.graph.validate import check_decided
 from shapefuzz.engine.numerics.dtypes import INT64
 from shapefuzz.engine.numerics.enclosure import Value, count_undecided, describe, holds
 from shapefuzz.engine.numerics.rounding import Allowance
@@ -81,6 +85,8 @@ class Trial:
     """Raises Unsupported if the oracle cannot take the case, and CaseError if the engine cannot."""
 
     def __init__(self, oracle: Oracle, case: Case, earlier: Evaluation | None = None) -> None:
+        if not oracle.tiers and (case.options or case.calls):
+            case = replace(case, options=(), calls=())
         if not oracle.has_writes and case.uses_memory:
             case, earlier = without_writes(case), None
         case = case.exposed() if oracle.eager else case
@@ -95,10 +101,13 @@ class Trial:
         if missing := oracle.lacks(case, self.values[0]):
             raise Unsupported(missing)
         oracle.admit(case, self.values)
-        self.program = Program(standalone=False)  # for running it alone
-        oracle.translate([case], self.program)
         if case.bindings[0]:
             self._check_the_law()
+        self._turns = list(range(len(self.values)))  # places among the bindings and the calls
+        if case.calls:
+            case = self.case = self._with_answered_calls(oracle)
+        self.program = Program(standalone=False)  # for running it alone
+        oracle.translate([case], self.program)
         sizes = [size_of(x) for known in self.values for x in known.values()]
         self.huge = max(sizes, default=0) >= HUGE_BYTES
         self.footprint = max(_footprint(oracle, case, known) for known in self.values)
@@ -117,6 +126,22 @@ class Trial:
             )
             if isinstance(known, Contents):
                 self.expectations[-1] = _with_memory(case, known, self.expectations[-1])
+
+    def _with_answered_calls(self, oracle: Oracle) -> Case:
+        """Adds the values of the later calls, and leaves out those that cannot be judged."""
+        case, kept = self.case, []
+        self.values = list(self.values)
+        for turn, call in enumerate(case.calls, len(case.bindings)):
+            with suppress(CaseError, Unsupported):
+                alone = as_called(case, call)
+                known = evaluate(alone, None, self._numerics)
+                if isinstance(known, Contents):
+                    check_decided(alone, known)
+                oracle.admit(alone, [known])
+                self.values.append(known)
+                self._turns.append(turn)
+                kept.append(call)
+        return replace(case, calls=tuple(kept))
 
     def _check_the_law(self) -> None:
         for name, inferred in infer(self.case).items():
@@ -146,7 +171,7 @@ class Trial:
             # Inputs come first: a changed one would make correct results look wrong.
             for expected, observed in zip(expectations, run, strict=True):
                 if not _is_right(expected, observed):
-                    return replace(_failure(expected, observed), binding=binding)
+                    return replace(_failure(expected, observed), binding=self._turns[binding])
                 if expected.is_written or not (expected.is_input or expected.among):
                     values, dtype = expected.values, expected.tensor.dtype
                     if type(expected.tensor.elements) is Draws:

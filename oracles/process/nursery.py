@@ -26,6 +26,7 @@ LEAST_SHARE_OF_TIMEOUT = 0.25  # that a program must have had, to count as a han
 ENVIRONMENT = {
     "THP_MEM_ALLOC_ENABLE": "1",  # huge pages make torch's large outputs several times quicker
     "OMP_NUM_THREADS": "1",
+    "OMP_WAIT_POLICY": "PASSIVE",  # where a case asks for threads, idle ones must not spin
     "MKL_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "TORCHINDUCTOR_COMPILE_THREADS": "1",

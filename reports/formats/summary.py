@@ -34,13 +34,17 @@ def _oracle(run: Run, title: str) -> dict[str, Any]:
         for (oracle, kind, reason), count in run.tally.reasons.most_common()
         if oracle == title
     ]
+    tiers: dict[str, dict[str, int]] = {}
+    for (oracle, tier, unit), count in sorted(run.tally.tiers.items()):
+        if oracle == title:
+            tiers.setdefault(tier, {})[unit] = count
     return {
         "environment": run.environments[title],
         "cases": run.tally.cases_of(title),
         "families": dict(sorted(run.tally.families_of(title).items())),
         "verdicts": dict(run.tally.totals(title)),
         "reasons": reasons,
-    }
+    } | ({"tiers": tiers} if tiers else {})
 
 
 def _model(run: Run) -> dict[str, Any]:

@@ -27,6 +27,10 @@ class Tally:
     replays: Counter[str] = field(default_factory=Counter)  # of stored cases, by verdict
     # By oracle, window of the model, and the reason why the verdict covers nothing, if any.
     windows: Counter[tuple[str, int, str]] = field(default_factory=Counter)
+    tiers: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by oracle, tier, unit
+
+    def count_tier(self, oracle: str, tier: str, calls: int) -> None:
+        self.tiers.update({(oracle, tier, "programs"): 1, (oracle, tier, "calls"): calls})
 
     def count(self, oracle: str, verdict: Verdict) -> None:
         self.verdicts[oracle, verdict.kind] += 1

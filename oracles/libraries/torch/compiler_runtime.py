@@ -21,19 +21,51 @@ def backend_named(name: str) -> Any:
     return name
 
 
-def start_compiler(device: str, backend: str) -> "dict[str, Any]":
+def start_compiler(device: str, backend: str, threads: int = 1) -> "dict[str, Any]":
     """Compiles a trivial function, so that a missing C++ compiler is not taken for a bug."""
-    facts = start(device)
-    compiled(lambda x: x + 1, backend)(torch.zeros(2, device=device))
+    facts = start(device, threads)
+    compiled(lambda x: x + 1, backend, threads=threads)(torch.zeros(2, device=device))
     return facts
 
 
-def compiled(function: Any, backend: str) -> Any:
+def compiled(
+    function: Any,
+    backend: str,
+    dynamic: bool = False,
+    automatic_dynamic: bool = False,
+    threads: int = 1,
+    options: Any = None,
+) -> Any:
     """With `fullgraph`, torch raises an error where it would otherwise fall back to eager."""
     torch._dynamo.reset()
+    torch.set_num_threads(threads)
     torch._dynamo.config.cache_size_limit = 128  # sizes 0 and 1 each take a compile of their own
-    torch._dynamo.config.automatic_dynamic_shapes = False
-    return torch.compile(function, backend=backend_named(backend), fullgraph=True)
+    torch._dynamo.config.automatic_dynamic_shapes = automatic_dynamic
+    torch._inductor.config.fx_graph_cache = False  # so that no case depends on an earlier one
+    return torch.compile(
+        function,
+        backend=backend_named(backend),
+        fullgraph=True,
+        dynamic=dynamic or None,
+        options=options,
+    )
+
+
+def uncompiled(function: Any, *backend: str, **settings: Any) -> Any:
+    return function
+
+
+def weights_of(**tensors: Any) -> Any:
+    """Freezing takes only a module's parameters for constants."""
+    module = torch.nn.Module()
+    for name, tensor in tensors.items():
+        setattr(module, name, torch.nn.Parameter(tensor, requires_grad=False))
+    return module
+
+
+def frozen(function: Any) -> Any:
+    """Dynamo reads this setting too, so it cannot be one of the compile's own options."""
+    return torch.no_grad()(torch._inductor.config.patch(freezing=True)(function))
 
 
 def vary(tensor: Any, *axes: int) -> None:

@@ -1,24 +1,20 @@
-"""torch.compile and torch.export."""
+"""What torch's compilers share, and torch.export."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any
 
-from shapefuzz.engine.graph.case import ARGUMENT, Case
+from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.dims import Range
 from shapefuzz.engine.graph.infer import infer
-from shapefuzz.engine.graph.memory import Contents
-from shapefuzz.engine.graph.regions import InputRegion, Region, ViewRegion
 from shapefuzz.engine.numerics.rounding import Numerics
-from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.tensor import Periodic
-from shapefuzz.oracles.base import Oracle, Unsupported, Values
-from shapefuzz.oracles.codegen.expressions import Operand, Table, Translation
+from shapefuzz.oracles.base import Unsupported, Values
+from shapefuzz.oracles.codegen.expressions import Operand, Passed, Table, Translation
 from shapefuzz.oracles.codegen.program import Program, listed
-from shapefuzz.oracles.judging.footprint import size_of
 from shapefuzz.oracles.libraries.torch.eager import CPU_ALLOWANCES, Torch
-from shapefuzz.oracles.libraries.torch.writer import TorchWriter, hand_over, is_baked
+from shapefuzz.oracles.libraries.torch.writer import TorchWriter, hand_over
 
 # The spellings that write as a subscript an operand that may have rank 0, and its place.
 _SUBSCRIPTS = {"embedding/subscript": 0, "masked_fill/assignment": 1}
@@ -32,6 +28,7 @@ def _unless_scalar(place: int, subscripted: Any, called: Any) -> Translation:
 
 class CompilerWriter(TorchWriter):
     needs_dense_out = True  # Dynamo documents a graph break at any other
+    scalars: Passed = {}
 
     def varying(self) -> dict[str, dict[int, Range]]:
         """For the variable of each argument, its dims that vary, by axis."""
@@ -47,7 +44,7 @@ class CompilerWriter(TorchWriter):
         entries = {**super().table().entries, "broadcast_with_dims": self._broadcast}
         for key, place in _SUBSCRIPTS.items():
             entries[key] = _unless_scalar(place, entries[key], entries[key.partition("/")[0]])
-        return Table(entries)
+        return Table(entries, self.scalars)
 
     def _broadcast(self, y: Operand, x: Operand, sizes: Operand) -> str:
         return f"{x}.expand(torch.broadcast_shapes({x}.shape, {self._symbolic(sizes)}))"
@@ -90,86 +87,6 @@ class TorchCompiler(Torch):
         return super().limitation(error)
 
 
-_BANNED_WRITE = "torch.compile bans a write through as_strided of another view"
-
-
-def _is_behind_as_strided(region: Region) -> bool:
-    def is_inner_view(x: Region) -> TypeGuard[ViewRegion]:
-        return isinstance(x, ViewRegion) and x.node.memory != ARGUMENT
-
-    while is_inner_view(region):
-        if region.node.op == "as_strided":
-            is_sliced = region.node.attrs["offset"] and not isinstance(region.base, InputRegion)
-            if is_sliced or is_inner_view(region.base):
-                return True
-        region = region.base
-    return False
-
-
-class TorchCompile(TorchCompiler):
-    name = "torch:compile"
-    remedy = "It needs `pip install torch numpy`, and a C++ compiler on PATH."
-    keys = {"device": "cpu", "backend": "inductor"}
-    families = ("edge", "dynamic", "grad", "huge", "rewrite", "model", "inplace")
-    # Whether a packed case draws the same numbers as it does alone is not specified.
-    ops = tuple(op for op in TorchCompiler.ops if not DEFINITIONS[op].is_random)
-    compile_seconds, pack = 120, 40
-    refusals = {
-        **TorchCompiler.refusals,
-        r"mutation on a view chain .* was an as_strided": _BANNED_WRITE,
-        r"does not yet handle input mutations on views with different dtypes": (
-            "AOTAutograd takes no write to inputs of different dtypes that share memory"
-        ),
-    }
-
-    def admit(self, case: Case, values: Sequence[Values]) -> None:
-        super().admit(case, values)
-        # Its own refusal would cost a compile of the whole pack.
-        if isinstance(known := values[0], Contents) and self.options["backend"] != "eager":
-            for name in case.writes:
-                if _is_behind_as_strided(known.memory.regions[name]):
-                    raise Unsupported(_BANNED_WRITE)
-
-    @property
-    def imports_user_code(self) -> bool:
-        return ":" in self.options["backend"]
-
-    def start(self) -> str:
-        return f"start_compiler({self.device!r}, {self.options['backend']!r})"
-
-    def stages(self) -> dict[str, Oracle]:
-        order = ["eager", "aot_eager", self.options["backend"]]
-        earlier = order[: order.index(self.options["backend"])]
-        words = ("dynamo's tracing alone (eager)", "no code generation (aot_eager)")
-        return {setting: self.having(backend=name) for setting, name in zip(words, earlier)}
-
-    def footprint(self, case: Case, values: Values) -> int:
-        # A compiler is free to copy what eager torch returns as a view.
-        outputs = sum(size_of(values[name]) for name in case.outputs)
-        return max(super().footprint(case, values), outputs)
-
-    def translate(self, cases: Sequence[Case], program: Program) -> None:
-        suffixes = [f"_{i}" for i in range(len(cases))] if len(cases) > 1 else [""]
-        writers = [CompilerWriter(c, program, self.device, s) for c, s in zip(cases, suffixes)]
-        arguments = listed(w.arguments for w in writers if w.arguments)
-        for writer in writers:
-            writer.define()
-        if len(writers) > 1:
-            program.add(f"def program({arguments}):")
-            program.add(f"    return [{listed(f'*{w.function}({w.arguments})' for w in writers)}]")
-        program.add("def run():")
-        program.add(f"    function = compiled(program, {self.options['backend']!r})")
-        for turn in range(len(cases[0].bindings)):
-            for writer in writers:
-                writer.make_inputs(writer.case.bindings[turn])
-                for variable, axes in writer.varying().items():
-                    if axes:
-                        program.add(f"    vary({variable}, {listed(axes)})")
-            returned = listed(y for writer in writers for y in writer.received)
-            program.add(f"    [{returned}] = function({arguments})")
-            hand_over(writers)
-
-
 _AUTO = "torch.export.Dim.AUTO"
 _GUARDED = re.compile(
     r"Constraints violated|ConstraintViolationError|Guard failed|Expected input at .* to be"
@@ -204,7 +121,7 @@ class TorchExport(TorchCompiler):
         super().admit(case, values)
         if case.dims and max(min(binding.values()) for binding in case.bindings) < 2:
             raise Unsupported("export needs an example in which every dynamic size is at least 2")
-        if all(map(is_baked, case.inputs)):
+        if not self.fed(case):
             raise Unsupported("a program without inputs")
 
     def translate(self, cases: Sequence[Case], program: Program) -> None:

@@ -45,7 +45,8 @@ class Torch(Oracle):
     runtime_files: ClassVar[tuple[Path, ...]] = (ARRAYS, Path(__file__).with_name("runtime.py"))
     remedy = "It needs `pip install torch numpy`."
     requirements = (("<2.3", "numpy<2"),)
-    keys = {"device": "cpu"}
+    keys = {"device": "cpu", "threads": "1"}
+    choices = {"threads": tuple(map(str, range(1, 257)))}
     ops, promotion = TABLE.ops, TORCH
     # torch asks this of avg_pool3d alone, on purpose: see `check_input_size` in ATen's Pool.h.
     refusals = {
@@ -64,8 +65,12 @@ class Torch(Oracle):
     def device(self) -> str:
         return self.options["device"]
 
+    @property
+    def threads(self) -> int:
+        return int(self.options["threads"])
+
     def start(self) -> str:
-        return f"start({self.device!r})"
+        return f"start({self.device!r}{f', threads={self.threads}' * (self.threads > 1)})"
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         if footprint.is_abstract(case, values[0]):
@@ -100,7 +105,7 @@ class Torch(Oracle):
                 program.add(f"    yield [{writer.arguments}], program({writer.arguments})")
 
     def fed(self, case: Case) -> list[Input]:
-        return [x for x in case.inputs if not is_baked(x)]
+        return [x for x in case.inputs if not is_baked(x, case)]
 
     def footprint(self, case: Case, values: Values) -> int:
         # Only the CPU's inputs can alias one small file.
@@ -140,5 +145,5 @@ def _is_device_error(error: str) -> bool:
 
 class TorchCuda(Torch):
     name = "torch:cuda"
-    keys = {"device": "cuda"}
+    keys = {"device": "cuda", "threads": "1"}
     remedy = "It needs an NVIDIA GPU and a CUDA build of torch."

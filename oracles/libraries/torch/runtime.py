@@ -28,8 +28,8 @@ def define_quantised_ops() -> None:
 define_quantised_ops()  # once for all workers; a reproducer gets them from `start`
 
 
-def start(device: str) -> "dict[str, Any]":
-    torch.set_num_threads(1)  # a long float16 sum changes with the number of threads
+def start(device: str, threads: int = 1) -> "dict[str, Any]":
+    torch.set_num_threads(threads)  # a long float16 sum changes with the number of threads
     # These may convolve by Winograd's method or an FFT, which err more than a sum in any order.
     torch.backends.cudnn.enabled = False
     with suppress(AttributeError):  # old releases have no such switch

@@ -7,6 +7,7 @@ from math import prod
 
 from shapefuzz.engine.graph.case import ARGUMENT, DENSE, OUT, Binding, Case, Input, Node
 from shapefuzz.engine.graph.infer import infer
+from shapefuzz.engine.graph.options import FREEZING
 from shapefuzz.engine.graph.transform import plain_names
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.tensor import Periodic
@@ -24,8 +25,10 @@ from shapefuzz.oracles.libraries.torch.writes import (
 )
 
 
-def is_baked(x: Input) -> bool:
+def is_baked(x: Input, case: Case) -> bool:
     """Whether `x` is written into the function, where a compiler sees it as a constant."""
+    if FREEZING in case.options:
+        return x.constant
     return x.constant and x.layout == DENSE and prod(x.sizes({})) <= LONGEST_SPELLED
 
 
@@ -40,7 +43,8 @@ class TorchWriter:
         self.case, self.program, self.device = case, program, device
         self.function = f"program{suffix}"
         self.names = {name: plain + suffix for name, plain in plain_names(case).items()}
-        self.fed = [x for x in case.inputs if not is_baked(x)]
+        self.fed = [x for x in case.inputs if not is_baked(x, case)]
+        self.baked = [x for x in case.inputs if is_baked(x, case)]
         self._outside = {node.name: node for node in case.nodes if node.memory == ARGUMENT}
         self.passed = [x.name for x in self.fed]
         self.passed += [name for node in self._outside.values() for name in node.results]
@@ -58,8 +62,8 @@ class TorchWriter:
     def define(self) -> None:
         case, add = self.case, self.program.add
         add(f"def {self.function}({self.arguments}):")
-        for x in filter(is_baked, case.inputs):
-            add(f"    {self.names[x.name]} = {self._tensor(x, {}, as_literal=True)}")
+        for x in self.baked:
+            add(f"    {self.names[x.name]} = {self.constant(x)}")
         if case.uses_memory:
             self._define_with_memory()
         else:
@@ -69,9 +73,13 @@ class TorchWriter:
         add()
         add()
 
+    def constant(self, x: Input) -> str:
+        return self._tensor(x, {}, as_literal=True)
+
     def _define_with_memory(self) -> None:
         starts = {self.names[x.name]: x.layout.offset for x in self.case.inputs}
-        table = Table(ChainMap(memory_entries(starts), self.table().entries))  # type: ignore[arg-type]
+        plain = self.table()
+        table = Table(ChainMap(memory_entries(starts), plain.entries), plain.passed)  # type: ignore[arg-type]
         nodes = {node.name: node for node in self.case.nodes}
         for name, group in groupby(table.statements(self.case, self.names), lambda s: s.owner):
             statements = list(group)
@@ -103,9 +111,9 @@ class TorchWriter:
     def returned_as(self) -> list[str]:
         return self.returned
 
-    def make_inputs(self, binding: Binding) -> None:
+    def make_inputs(self, binding: Binding, changed: Sequence[Input] = ()) -> None:
         wrt = self.case.gradients.wrt if self.case.gradients else ()
-        for x in self.fed:
+        for x in {x.name: x for x in (*self.fed, *changed)}.values():
             tensor = self._tensor(x, binding, as_literal=self.program.standalone)
             self.program.add(
                 f"    {self.names[x.name]} = {tensor}" + ".requires_grad_()" * (x.name in wrt)
@@ -162,6 +170,7 @@ def hand_over(writers: Sequence[TorchWriter]) -> None:
         lines.append(f"    yield [{listed(inputs)}], [{listed(results)}]")
     if targets:
         arguments = listed(f"[{listed(items)}]" for items in (targets, sources, seeds))
-        add(f"    [{listed(f'grad_{x}' for x in sources)}] = torch.autograd.grad({arguments})")
+        function = "each_gradient" if len(writers) > 1 else "torch.autograd.grad"
+        add(f"    [{listed(f'grad_{x}' for x in sources)}] = {function}({arguments})")
     for line in lines:
         add(line)
