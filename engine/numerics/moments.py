@@ -130,8 +130,8 @@ def moments(
 def inverse_deviation(dtype: DType, least: float, most: float, eps: float) -> Ball | None:
     """`1 / sqrt(variance + eps)`, or None if it may not be finite. ONNX holds `eps` in float32."""
     least, most = least + min(eps, FLOAT32.nearest(eps)), most + max(eps, FLOAT32.nearest(eps))
-    if dtype.is_half:  # torch's batch_norm rounds the sum of squares, or `var + eps`, to the dtype
-        step = most * 2.0**-dtype.precision + dtype.tiny / 2
+    if dtype.is_half:  # torch's batch_norm rounds the sum of squares, the count and their quotient
+        step = 3 * most * 2.0**-dtype.precision + dtype.tiny
         least, most = least - step, most + step
     if not working(dtype).min_normal < least <= most < working(dtype).max:
         return None
