@@ -1,9 +1,11 @@
 """Real bugs that plain runs find in two releases of ONNX Runtime, within a budget of CPU time.
 
     python benchmarks/hunting.py [--seeds N] [--minutes N] [--at-once N] [--out DIR]
+                                 [--oracle torch:compile]
 
 onnxruntime_bugs.toml says which findings are which bug. One that it lacks is listed and not
 counted: read it, label it, and give the same --out again, which keeps the runs already made.
+Another oracle runs in this interpreter, with its labels in a file such as torch_compile_bugs.toml.
 """
 
 import argparse
@@ -12,6 +14,7 @@ import shutil
 import signal
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -32,10 +35,9 @@ from measuring import (
 )
 
 RELEASES = ("1.32.0", "1.24.4")
-LABELS = Path(__file__).with_name("onnxruntime_bugs.toml")
 
 
-def hunt(python, seed, budget, folder):
+def hunt(oracle, python, seed, budget, folder):
     """For each finding, the CPU time at which it was announced, minimised and confirmed."""
     record = folder / "announced.json"
     if not record.exists():
@@ -44,7 +46,7 @@ def hunt(python, seed, budget, folder):
         folder.mkdir(parents=True)
         adopt_orphans()
         start, announced = descendants_seconds(), {}
-        words = f"run --oracle onnxruntime --seed {seed} --jobs 1 --time 24h --python".split()
+        words = f"run --oracle {oracle} --seed {seed} --jobs 1 --time 24h --python".split()
         command = [*SHAPEFUZZ, *words, python]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as run:
 
@@ -89,22 +91,29 @@ def main():
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--at-once", type=int, default=2, help="runs; each may take 8 GiB")
     parser.add_argument("--out", type=Path)
+    parser.add_argument("--oracle", default="onnxruntime")
     options = parser.parse_args()
+    name = options.oracle.partition(",")[0].replace(":", "-")
+    pythons = {name: sys.executable}
+    if name == "onnxruntime":
+        pythons = {r: environment(f"onnxruntime-{r}") / "bin/python" for r in RELEASES}
     out = options.out or Path(tempfile.mkdtemp(prefix="hunting-"))
     seeds = range(1, options.seeds + 1)
-    folders = {release: [out / f"{release}-{seed}" for seed in seeds] for release in RELEASES}
-    pythons = {r: environment(f"onnxruntime-{r}") / "bin/python" for r in RELEASES}
+    folders = {release: [out / f"{release}-{seed}" for seed in seeds] for release in pythons}
     with ProcessPoolExecutor(options.at_once) as pool:
         hunts = {
             release: [
-                pool.submit(hunt, pythons[release], seed, 60 * options.minutes, folder)
+                pool.submit(
+                    hunt, options.oracle, pythons[release], seed, 60 * options.minutes, folder
+                )
                 for seed, folder in zip(seeds, folders[release])
             ]
-            for release in RELEASES
+            for release in pythons
         }
-    labels = tomllib.loads(LABELS.read_text())
-    bug_of = {f"onnxruntime-{name}": bug for bug, names in labels.items() for name in names}
-    for release in RELEASES:
+    file = Path(__file__).with_name(f"{name.replace('-', '_')}_bugs.toml")
+    labels = tomllib.loads(file.read_text()) if file.exists() else {}
+    bug_of = {f"{name}-{end}": bug for bug, ends in labels.items() for end in ends}
+    for release in pythons:
         report(release, folders[release], [future.result() for future in hunts[release]], bug_of)
     print(f"\nThe runs are in {out}.")
 

@@ -1,45 +1,77 @@
-"""How much quicker torch.compile judges cases in packs than one by one.
+"""What torch.compile judges for each CPU second, beside an earlier release.
 
-    python benchmarks/packing.py [CASES]
+    python benchmarks/packing.py [--against SRC] [--cases N] [--release-cases N]
 
-Both ways get the same static cases, each in a warm worker with a cache of its own. The time is that
-of the CPU, over the worker and its C++ compiler, so other load on the machine matters little.
+SRC is the `src` folder of that release. Each side takes the first cases of its own plain run, less
+the huge ones, with an empty cache. The time covers generating, evaluating, compiling and
+confirming, in all processes. It leaves out starting up and minimising.
 """
 
+import argparse
+import os
+import subprocess
 import sys
 import time
+from collections import Counter, defaultdict
 
-from measuring import descendants_seconds
+from measuring import descendants_seconds, heading, row
 
-from shapefuzz.fuzz.generator.profile import Profile
-from shapefuzz.fuzz.generator.tokens import Token
-from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.spec import oracle_from
+
+try:
+    from shapefuzz.fuzz.campaign.recipe import Recipe
+    from shapefuzz.oracles.judging.checker import Lab
+except ImportError:  # the first release has them elsewhere
+    from shapefuzz.fuzz.recipe import Recipe
+    from shapefuzz.oracles.checker import Lab
 
 
 def cpu_seconds():
     return time.process_time() + descendants_seconds()
 
 
-def seconds_for(oracle, cases, warm_up, pack):
+def measure(count, seed):
+    """It keeps to what the first release has too, where a lane has one tier."""
+    oracle = oracle_from("torch:compile")
+    is_tiered = hasattr(oracle, "tiers")
+    plan = Recipe(seed).plan(oracle if is_tiered else [oracle])
+    size, totals = oracle.pack if is_tiered else oracle.batch, defaultdict(Counter)
     with Lab() as lab:
         checker = lab.checker(oracle)
-        checker.check(warm_up)
-        before = cpu_seconds()
-        verdicts = checker.judge(list(map(checker.prepare, cases)), pack=pack)
-        seconds = cpu_seconds() - before
-    judged = sum(verdict.judged for verdict in verdicts)
-    print(f"packs of {pack}: {judged} cases judged in {seconds:.1f} CPU s", flush=True)
-    return seconds
+        checker.check([plan.token(count + 1).case()])
+        for start in range(0, count, size):
+            before = cpu_seconds()
+            tokens = map(plan.token, range(start, min(start + size, count)))
+            cases = [case for t in tokens if t.family != "huge" and (case := t.case())]
+            trials = list(map(checker.prepare, cases))
+            verdicts = checker.judge(trials, pack=oracle.pack)
+            calls = [len(t.values) for t, verdict in zip(trials, verdicts) if verdict.judged]
+            tier = oracle.tier_of(cases[0]) if is_tiered else "inductor"
+            seconds = cpu_seconds() - before
+            for name in tier, "all":
+                totals[name].update(programs=len(calls), calls=sum(calls), seconds=seconds)
+    heading("Tier", "Programs", "Calls", "CPU s", "Programs a second", "Calls a second")
+    for name, total in sorted(totals.items()):
+        programs, calls, seconds = total["programs"], total["calls"], total["seconds"]
+        rates = (f"{n / seconds:.1f}" for n in (programs, calls))
+        row(name, programs, calls, f"{seconds:.0f}", *rates)
 
 
-def main(count):
-    oracle = oracle_from("torch:compile")
-    profile = Profile(oracle.ops, oracle.dtypes)
-    cases = [Token("edge", number, profile).case() for number in range(count + 2)]
-    alone, packed = (seconds_for(oracle, cases[2:], cases[:2], n) for n in (1, oracle.pack))
-    print(f"packing gives {alone / packed:.1f} times the rate")
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", metavar="SRC")
+    parser.add_argument("--cases", type=int, default=1664)
+    parser.add_argument("--release-cases", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    if options.against:
+        print("The release:", flush=True)
+        words = f"--cases {options.release_cases} --seed {options.seed}".split()
+        environment = os.environ | {"PYTHONPATH": options.against}
+        subprocess.run([sys.executable, __file__, *words], env=environment, check=True)
+        print("\nThis tree:")
+    measure(options.cases, options.seed)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 80)
+    main()
