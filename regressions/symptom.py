@@ -12,11 +12,13 @@ ANY_WORD, ANY_WORDS = "<*>", "<...>"
 _PARTICULARS = re.compile(
     r"""(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})  # a UUID
     | \b(?i:[0-9a-f]{8,})\b(?!\.\d) | \btmp[a-z0-9_]{8}\b  # a digest, and a name from `tempfile`
+    | (?<=backend=)'\w+'  # which tier of a compiler met it
     | 0x[0-9a-fA-F]+ | /[\w./-]*/ | \b(torch\.)?(b?float|u?int)\d+\b
     | \b(Half|Float|Double|BFloat16|Byte|Char|Short|Int|Long|Bool)\b
     | \[[^][]*\] | \{[^{}]*\} | \([-\d, ]*\) | -?\d+(\.\d+)?""",
     re.VERBOSE,
 )
+_SIZE_EXPRESSION = re.compile(r"\(*(#[-+*/() ]+)*\bs#([-+*/() ]+s?#)*\)*")  # as in 4*s30*(s85 - 1)
 
 
 def _fits(pattern: list[str], words: list[str]) -> bool:
@@ -74,7 +76,8 @@ def symptom(kind: str, message: str) -> Symptom:
         lines = [line for line in message.splitlines() if line.strip()]
         # A first line that ends in a colon only introduces the cause.
         opening = " ".join(lines[: 2 if lines and lines[0].rstrip().endswith(":") else 1])
-        return Symptom(kind, _PARTICULARS.sub("#", opening)[:LONGEST_WORDING])
+        general = _SIZE_EXPRESSION.sub("#", _PARTICULARS.sub("#", opening))
+        return Symptom(kind, general[:LONGEST_WORDING])
     if kind == "memory" and message.startswith(LEAK):
         return LEAKING
     if message.startswith(WRONG_SIGN):

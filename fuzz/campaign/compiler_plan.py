@@ -16,8 +16,8 @@ _SHARES: dict[str | None, dict[str, int]] = {
     None: {"fusion": 5, "edge": 4, "inplace": 4, "rewrite": 2, "model": 2, "grad": 2, "dynamic": 1},
 }
 # In percent. Symbolic sizes and the C++ wrapper make a compile several times dearer.
-_CHANCES = {o.DYNAMIC: 6, o.AUTOMATIC_DYNAMIC: 5, o.INFERENCE: 12}
-_CODE_CHANCES = {o.FREEZING: 8, o.CPP_WRAPPER: 5, o.THREADS: 10, o.NARROW_VECTORS: 15}
+_CHANCES = {o.DYNAMIC: 4, o.AUTOMATIC_DYNAMIC: 4, o.INFERENCE: 12}
+_CODE_CHANCES = {o.FREEZING: 8, o.CPP_WRAPPER: 4, o.THREADS: 10, o.NARROW_VECTORS: 15}
 _FREEZES_A_MODEL, _HAS_NO_VECTORS = 50, 5
 _HUGE_EVERY = 2000
 

@@ -157,6 +157,8 @@ class Grouping:
         if outcome == "failed":
             key = finding.signature()
             self._minimal[key] = self._entries[key] = entry
+            if finding.facts.optimiser_pass and finding.oracle().tiers:  # whose blame is dear
+                self._minimal.setdefault(finding.amended(optimiser_pass=None).signature(), entry)
         self._on_entry(entry)
         return entry
 

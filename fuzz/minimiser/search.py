@@ -55,7 +55,7 @@ _POLISHING: tuple[Pass, ...] = (
     detail_passes.simplify_values,
 )
 PASSES = (*_DECIDING, *_POLISHING)
-DECIDING_ROUNDS, POLISHING_ROUNDS = 12, 3
+DECIDING_ROUNDS, POLISHING_ROUNDS = 16, 2
 
 
 class Enough(Exception):

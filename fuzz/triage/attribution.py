@@ -7,7 +7,6 @@ from itertools import islice
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.transform import specialise
-from shapefuzz.fuzz.triage.tiers import parts_at_fault
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.verdict import Verdict
@@ -88,10 +87,10 @@ def second_opinions(others: Sequence[Checker], case: Case, seconds: float) -> di
 
 def remarks_on(checker: Checker, case: Case, elsewhere: Mapping[str, Verdict]) -> list[str]:
     """As many as there is time for."""
-    remarks: list[str] = []
+    is_tiered = len(checker.oracle.tiers) > 1
+    remarks = [f"The first tier that fails is {checker.oracle.tier_of(case)}."] * is_tiered
     with suppress(OutOfTime):
         remarks += _when_static(checker, case)
-        remarks += parts_at_fault(checker, case)
-        for setting, verdict in by_stage(checker, case) if len(checker.oracle.tiers) < 2 else ():
+        for setting, verdict in () if is_tiered else by_stage(checker, case):
             remarks.append(f"With {setting} it {'still fails' if verdict.failed else 'passes'}.")
     return [*remarks, *_compared(checker.oracle.title, elsewhere)]

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.fuzz.minimiser.search import Enough
 from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.tiers import of_a_known_part
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.clocks import OutOfTime
@@ -31,6 +32,7 @@ class StillFails:
     is_spent: bool = False
     recognised: Signature | None = None
     smallest: Failure | None = None
+    steps: list[Case] = field(default_factory=list)  # that failed in a pack, the smallest last
 
     def __call__(self, case: Case) -> bool:
         with self._a_try():
@@ -42,7 +44,13 @@ class StillFails:
             return next((i for i, case in enumerate(cases) if self(case)), None)
         with self._a_try():
             pairs = enumerate(zip(cases, self.checker.glance(cases)))
-            return next((i for i, pair in pairs if self._notes(*pair)), None)
+            place = next((i for i, pair in pairs if self._notes(*pair)), None)
+            if place is not None and self.smallest:
+                was_whole = not self.steps or len(self.steps[-1].nodes) > 1
+                self.steps.append(cases[place])
+                if was_whole and not self.recognised:
+                    self.recognised = of_a_known_part(self.checker, self.smallest, self.known)
+            return place
 
     @contextmanager
     def _a_try(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ from shapefuzz.fuzz.triage.failure import UNMINIMISED
 from shapefuzz.fuzz.triage.failure import Failure as Failure
 from shapefuzz.fuzz.triage.first_node import cut, fewest_nodes
 from shapefuzz.fuzz.triage.shrinking import StillFails, needed_before
-from shapefuzz.fuzz.triage.tiers import cheapest
+from shapefuzz.fuzz.triage.tiers import cheapest, is_one_parts, of_a_known_part, parts_at_fault
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.clocks import OutOfTime
@@ -62,6 +62,9 @@ def _recognised(
     oracle = checker.oracle
     if key := failure.signature(oracle).among(known):
         return key
+    if oracle.tiers and failure.symptom.wording:  # not worth the compiles that rule promotion out
+        plain = (key for key in known if (key.oracle, key.ops) == (oracle.label, ()))
+        return min((key for key in plain if key.symptom.covers(failure.symptom)), default=None)
     own = [failure.signature(oracle, name) for name in oracle.passes()]
     of_passes = sorted(key for key in known if key.traits == ("pass",))
     keys = {key.ops[-1]: key for key in of_passes if any(s.may_shrink_to(key) for s in own)}
@@ -87,11 +90,8 @@ class _Inquiry:
     remarks: list[str] = field(default_factory=list)
 
     def pursue(self, earlier: Callable[[], Sequence[Case]]) -> None:
-        if self.checker.oracle.tiers:
-            self.failure = cheapest(self.checker, self.failure)
-            self.recognised = _recognised(self.checker, self.failure, self.known)
-            if self.recognised:
-                return
+        if self.checker.oracle.tiers and self._is_known_at_its_tier():
+            return
         self.failure = _first_to_go_wrong(self.checker, self.failure)
         self.recognised = _recognised(self.checker, self.failure, self.known)
         if self.recognised:
@@ -104,6 +104,23 @@ class _Inquiry:
         if not self.recognised:
             self.culprit = responsible_pass(self.checker, self.failure.case)
             self.is_finished = is_minimal
+            self._blame_parts()
+
+    def _is_known_at_its_tier(self) -> bool:
+        checker, known = self.checker, self.known
+        self.recognised = _recognised(checker, self.failure, known)
+        if not self.recognised:
+            self.failure = failure = cheapest(checker, self.failure)
+            found = _recognised(checker, failure, known)
+            self.recognised = found or of_a_known_part(checker, failure, known)
+        return self.recognised is not None
+
+    def _blame_parts(self) -> None:
+        parts = parts_at_fault(self.checker, self.failure.case)
+        if len(parts) == 1 and is_one_parts(self.failure):
+            [self.culprit] = parts
+        elif parts:
+            self.remarks.append(f"It passes without {' or '.join(parts)}.")
 
     def _alone(self) -> Verdict:
         """Runs the case in a fresh worker, and notes the words of its error that have changed."""
@@ -137,6 +154,11 @@ class _Inquiry:
             return True
         self.failure = fails.smallest or first  # in case there is no time to confirm it
         checks = [run_alone(checker, smaller)]
+        # In a pack, a candidate may fail only because its loops are fused with another's.
+        while not first.is_like(checks[0]) and fails.steps[:-1]:
+            del fails.steps[-1]
+            smaller = fails.steps[-1]
+            checks = checker.check([smaller])
         if first.symptom.kind == "value":  # to see if it varies
             checks += [checker.check([smaller])[0], run_alone(checker, smaller)]
         if confirmed := list(filter(first.is_like, checks)):

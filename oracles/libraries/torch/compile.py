@@ -138,6 +138,10 @@ class TorchCompile(TorchCompiler):
         has_parts = backend in (INDUCTOR, _BACKENDS[o.DECOMPOSED])
         return self.having(backend=backend, without=CENSUS) if has_parts else None
 
+    def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
+        """A scalar is converted by other code than that which computes."""
+        return ["scalar"] * any(node.scalars for node in case.nodes)
+
     def kernel_of(self, node: Node) -> str:
         return _KERNELS.get(node.op, node.op)
 

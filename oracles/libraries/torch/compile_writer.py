@@ -84,7 +84,9 @@ def write_compiled(
         function = f"frozen({function})"
     if o.INFERENCE in options:
         function = f"torch.inference_mode()({function})"
-    add(f"    function = {f'packed({function})' if is_pack and backend == INDUCTOR else function}")
+    if backend == INDUCTOR and (is_pack or without not in ("", CENSUS)):
+        function = f"packed({function})"
+    add(f"    function = {function}")
     for turn in range(max(len(case.bindings) + len(case.calls) for case in cases)):
         for writer in writers:
             writer.make_arguments(turn)
