@@ -8,6 +8,7 @@ from typing import TypeGuard
 
 from shapefuzz.engine.graph import options as o
 from shapefuzz.engine.graph.case import ARGUMENT, Case, Node
+from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.memory import Contents
 from shapefuzz.engine.graph.regions import InputRegion, Region, ViewRegion
 from shapefuzz.engine.ops import DEFINITIONS
@@ -91,6 +92,10 @@ class TorchCompile(TorchCompiler):
     def pack_of(self, case: Case) -> object:
         # One guard that fails recompiles a whole pack, which would hide another that is missing.
         if o.AUTOMATIC_DYNAMIC in case.options and self._backend_of(case) != INDUCTOR:
+            return None
+        # AOTAutograd may refuse inputs of two dtypes in one memory, without saying which.
+        types, passed = infer(case), (node for node in case.nodes if node.memory == ARGUMENT)
+        if any(types[node.name].dtype is not types[node.args[0]].dtype for node in passed):
             return None
         return case.options, bool(case.gradients), len(case.bindings) > 1
 
