@@ -96,15 +96,25 @@ class _Inquiry:
         self.recognised = _recognised(self.checker, self.failure, self.known)
         if self.recognised:
             return
-        if not self._comes_back():
-            self._seek_among(earlier())
-            self.is_finished = True
+        # Most of a compiler's wrong results are repeats, which are not worth its warm worker.
+        first = self.failure
+        puts_it_off = bool(self.checker.oracle.tiers) and not first.symptom.wording
+        if not puts_it_off and self._needs_others(earlier):
             return
         is_minimal = self._minimise()
-        if not self.recognised:
+        is_unconfirmed = puts_it_off and self.failure is first
+        if not self.recognised and not (is_unconfirmed and self._needs_others(earlier)):
             self.culprit = responsible_pass(self.checker, self.failure.case)
             self.is_finished = is_minimal
             self._blame_parts()
+
+    def _needs_others(self, earlier: Callable[[], Sequence[Case]]) -> bool:
+        """Whether it passes in a fresh worker, which ends the inquiry."""
+        if self._comes_back():
+            return False
+        self._seek_among(earlier())
+        self.is_finished = True
+        return True
 
     def _is_known_at_its_tier(self) -> bool:
         checker, known = self.checker, self.known

@@ -78,7 +78,7 @@ class TorchCompiler(Torch):
             return "CppCompileError: " + re.sub("[\u2018\u2019]", "'", compiler[1])
         # Dynamo puts the same first line over every error of a meta kernel.
         if wrapped := _IN_META_KERNEL.match(error):
-            return ": ".join(wrapped.groups()).replace("\\'", "'")
+            return ": ".join(wrapped.groups()).replace("\\'", "'").replace("\\n", "\n")
         return error.partition("\n\nSet TORCHDYNAMO_VERBOSE")[0].partition("\n\nfrom user code")[0]
 
     def limitation(self, error: str) -> str | None:
