@@ -43,7 +43,14 @@ def receive(channel: Any) -> Any:
 
 
 def explain(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"[:40000]
+    text = f"{type(error).__name__}: {error}"[:40000]
+    # A compiler wraps its own bare assertions, which only their place tells apart.
+    inner = getattr(error, "inner_exception", None)
+    if inner is not None and not str(inner):
+        for frame in traceback.extract_tb(inner.__traceback__)[-1:]:
+            bare = type(inner).__name__ + ": "
+            text = text.replace(bare, f"{bare}in {frame.name}: {frame.line}", 1)
+    return text
 
 
 def observe(scope: Any, tensor: Any, shape: Any, probes: Any) -> Any:

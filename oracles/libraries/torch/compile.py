@@ -8,7 +8,6 @@ from typing import TypeGuard
 
 from shapefuzz.engine.graph import options as o
 from shapefuzz.engine.graph.case import ARGUMENT, Case, Node
-from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.memory import Contents
 from shapefuzz.engine.graph.regions import InputRegion, Region, ViewRegion
 from shapefuzz.engine.ops import DEFINITIONS
@@ -91,13 +90,12 @@ class TorchCompile(TorchCompiler):
 
     def pack_of(self, case: Case) -> object:
         # One guard that fails recompiles a whole pack, which would hide another that is missing.
-        if o.AUTOMATIC_DYNAMIC in case.options and self._backend_of(case) != INDUCTOR:
+        # Inputs that share memory send it down another path, whose errors name no case.
+        is_aliased = any(node.memory == ARGUMENT for node in case.nodes)
+        is_apart = is_aliased or o.AUTOMATIC_DYNAMIC in case.options
+        if is_apart and self._backend_of(case) != INDUCTOR:
             return None
-        # AOTAutograd may refuse inputs of two dtypes in one memory, without saying which.
-        types, passed = infer(case), (node for node in case.nodes if node.memory == ARGUMENT)
-        if any(types[node.name].dtype is not types[node.args[0]].dtype for node in passed):
-            return None
-        return case.options, bool(case.gradients), len(case.bindings) > 1
+        return case.options, bool(case.gradients), len(case.bindings) > 1, is_aliased
 
     def blamed(self, error: str) -> int | None:
         found = re.search(r", in program_(\d+)", error)
