@@ -55,7 +55,12 @@ _POLISHING: tuple[Pass, ...] = (
     detail_passes.simplify_values,
 )
 PASSES = (*_DECIDING, *_POLISHING)
-DECIDING_ROUNDS, POLISHING_ROUNDS = 16, 2
+
+
+class Rounds(NamedTuple):
+    width: int  # candidates in each
+    deciding: int
+    polishing: int
 
 
 class Enough(Exception):
@@ -127,19 +132,19 @@ def minimise(case: Case, fails: Callable[[Case], bool]) -> Case:
     return presentable(search.best.case)
 
 
-def minimise_in_rounds(case: Case, first_failing: FirstFailing, width: int) -> Case:
-    """For a library on which a try is dear and `width` of them together cost little more.
+def minimise_in_rounds(case: Case, first_failing: FirstFailing, rounds: Rounds) -> Case:
+    """For a library on which a try is dear and several of them together cost little more.
 
     The rounds are counted, so sizes and values end smaller but not always smallest.
     """
     search = _Search(case)
     with suppress(Enough):
-        for _ in range(DECIDING_ROUNDS):
+        for _ in range(rounds.deciding):
             in_order = chain.from_iterable(map(search.offers, _DECIDING))
-            if not search.round(in_order, width, first_failing):
+            if not search.round(in_order, rounds.width, first_failing):
                 break
-        for _ in range(POLISHING_ROUNDS):
+        for _ in range(rounds.polishing):
             in_turn = chain.from_iterable(zip_longest(*map(search.offers, _POLISHING)))
-            if not search.round(filter(None, in_turn), width, first_failing):
+            if not search.round(filter(None, in_turn), rounds.width, first_failing):
                 break
     return presentable(search.best.case)

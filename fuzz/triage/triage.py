@@ -8,7 +8,7 @@ from typing import Literal
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.options import UNCOMPILED
-from shapefuzz.fuzz.minimiser.search import minimise, minimise_in_rounds
+from shapefuzz.fuzz.minimiser.search import Rounds, minimise, minimise_in_rounds
 from shapefuzz.fuzz.triage.attribution import remarks_on, responsible_pass, second_opinions
 from shapefuzz.fuzz.triage.failure import UNMINIMISED
 from shapefuzz.fuzz.triage.failure import Failure as Failure
@@ -25,7 +25,8 @@ from shapefuzz.regressions.signature import Signature
 from shapefuzz.regressions.symptom import LEAKING, symptom
 
 REPEATS = 3
-PACKED_TRIES, TRIES_AT_AN_ERROR = 14, 5  # in one round of minimising on a compiler
+# On a compiler, an error's candidates cannot share a pack, and its words already identify it.
+IN_PACKS, AT_AN_ERROR = Rounds(14, 16, 2), Rounds(4, 8, 1)
 MINIMISE_SECONDS = 120.0
 
 # A new finding, a known one, one that may well be known, or a failure that does not count.
@@ -42,7 +43,7 @@ def _first_to_go_wrong(checker: Checker, failure: Failure) -> Failure:
     # An eager library shows every node, but only as the last write leaves it.
     if checker.oracle.eager and not hides_nodes and not failure.case.writes:
         return failure
-    if checker.oracle.tiers and not hides_nodes:  # its first round of minimising has these cuts
+    if checker.oracle.tiers:  # each cut would be a compile, and its minimiser tries them too
         return failure
     tried: dict[int, Failure] = {}
 
@@ -157,8 +158,8 @@ class _Inquiry:
         if checker.oracle.tier_of(first.case) in (None, UNCOMPILED):
             smaller = minimise(first.case, fails)
         else:
-            width = TRIES_AT_AN_ERROR if first.symptom.wording else PACKED_TRIES
-            smaller = minimise_in_rounds(first.case, fails.first_failing, width)
+            rounds = AT_AN_ERROR if first.symptom.wording else IN_PACKS
+            smaller = minimise_in_rounds(first.case, fails.first_failing, rounds)
         self.recognised = fails.recognised
         if self.recognised:
             return True
