@@ -2,6 +2,7 @@
 
 import gc
 import re
+import sys
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 def warm_up(backend: str) -> None:
     """Runs in the nursery, so that no worker repeats the probes and imports of a first compile."""
+    sys.unraisablehook = lambda _: None  # Dynamo's cleanup of an ended program would fill the log
     if torch.cuda.device_count():  # Dynamo would open the GPU, which a fork cannot then use
         return
     with suppress(Exception):  # a worker meets the same error, and reports it
@@ -50,9 +52,11 @@ def packed(function: Any) -> Any:
 
     own, waiting, built = AsyncCompile.cpp_pybinding, {}, {}  # type: ignore[var-annotated]
 
-    def launch(key: Any, *arguments: Any) -> None:
+    def launch(key: Any, width: Any, *arguments: Any) -> None:
         if key not in built:
-            library = build_together(waiting)
+            # The compile's own options have lapsed by now, and this one chooses g++'s flags.
+            with torch._inductor.config.patch({"cpp.simdlen": width}):
+                library = build_together(waiting)
             built.update({each: partial(library, i) for i, each in enumerate(waiting)})
             waiting.clear()
         words = [x.data_ptr() if isinstance(x, torch.Tensor) else x for x in arguments]
@@ -62,7 +66,7 @@ def packed(function: Any) -> Any:
         if not all(kind.endswith(("*", "int64_t")) for kind in types):
             return own(self, types, source)
         waiting[tuple(types), source] = None
-        return partial(launch, (tuple(types), source))
+        return partial(launch, (tuple(types), source), torch._inductor.config.cpp.simdlen)
 
     def call(*arguments: Any) -> Any:
         with mock.patch.object(AsyncCompile, "cpp_pybinding", put_aside):

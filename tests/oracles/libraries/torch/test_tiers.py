@@ -87,10 +87,11 @@ def test_a_scalar_that_changes_is_an_argument(on):
 
 
 @pytest.mark.slow
-def test_kernels_that_are_built_together_each_get_their_own_arguments(on):
+def test_kernels_that_are_built_together_keep_their_arguments_and_vector_width(on):
     def round_a_sort(op):
         nodes = [node("a", op, "x"), node("b", "sort", "a", axis=0), node("y", op, "b")]
-        return case([x_of(1.5, -2)], nodes, calls=[{"inputs": [x_of(0.25, 7)]}])
+        first, later = (tensor("x", "float32", [19], fill={"cycle": v}) for v in ([1.5, -2], [7]))
+        return case([first], nodes, calls=[{"inputs": [later]}], options=["vectors_256"])
 
     verdicts = on("torch:compile").glance([round_a_sort(op) for op in ("neg", "floor", "abs")])
-    assert [(verdict.kind, verdict.checked) for verdict in verdicts] == [("agree", 4)] * 3
+    assert [(verdict.kind, verdict.checked) for verdict in verdicts] == [("agree", 38)] * 3
