@@ -113,6 +113,9 @@ def signature(
         return Signature(oracle.label, Symptom(spoilt, ""), ops, ("pass",))
     if case.writes and not how.wording:
         return _of_writes(oracle, case, how)
+    if oracle.tiers and node in case.outputs and not (case.gradients or case.writes):
+        # Other outputs may be needed only to make a loop worth vectorising.
+        case = replace(case, outputs=(str(node),)).pruned()
     culprit = [n for n in case.nodes if node in n.results and oracle.eager]
     nodes = culprit or case.nodes
     ops = tuple(dict.fromkeys(map(oracle.kernel_of, nodes)))
