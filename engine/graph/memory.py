@@ -150,10 +150,11 @@ class Memory:
     def _write(self, node: Node, target: Region, operands: Sequence[Region]) -> Tensor:
         _check_write(node, self.values[node.name], target, operands)
         value, root = node.name, target.root
-        if self.values[value].dtype is not target.dtype:
-            value = self._op("cast", value, to=target.dtype)
+        # The gradient of `copy_` casts each element before it sums those that were broadcast.
         if self.values[value].shape != target.shape:
             value = self._op("expand", value, shape=target.shape)
+        if self.values[value].dtype is not target.dtype:
+            value = self._op("cast", value, to=target.dtype)
         whole = value
         # A gradient of 0 still flows back to what is overwritten, where it may meet an infinity.
         if target is not root or self._differentiated:

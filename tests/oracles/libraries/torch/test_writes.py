@@ -85,6 +85,14 @@ def test_an_op_of_several_calls_keeps_what_its_gradient_needs(on, write):
     assert on("torch").check([written])[0].kind == "agree"
 
 
+def test_the_gradient_of_a_copy_may_narrow_before_it_sums(on):
+    weights = tensor("w", "float32", [3], [1.685802, -0.44488275, -1.1522894])
+    inputs = [tensor("x", "float16", [], [0]), tensor("y", "float32", [3], [0, 0, 0]), weights]
+    gradients = {"of": "z", "wrt": ["x"], "cotangent": "w"}
+    written = case(inputs, [node("z", "copy", "x", into="y")], gradients=gradients)
+    assert on("torch").check([written])[0].kind == "agree"
+
+
 def test_a_choice_between_scalars_is_written_by_a_copy(on):
     inputs = [tensor(name, "float32", [], [2]) for name in "xy"]
     written = case(inputs, [node("z", "shrink", "x", lambd=0, bias=1, into="y")])
