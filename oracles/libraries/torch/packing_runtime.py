@@ -68,9 +68,9 @@ def packed(function: Any) -> Any:
         waiting[tuple(types), source] = None
         return partial(launch, (tuple(types), source), torch._inductor.config.cpp.simdlen)
 
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: Any, **keywords: Any) -> Any:
         with mock.patch.object(AsyncCompile, "cpp_pybinding", put_aside):
-            return function(*arguments)
+            return function(*arguments, **keywords)
 
     return call
 
@@ -78,7 +78,7 @@ def packed(function: Any) -> Any:
 def each_gradient(targets: Any, sources: Any, seeds: Any) -> Any:
     """One that is lost comes back with a wrong type, which fails its own case and not the pack."""
     live = [pair for pair in zip(targets, seeds) if pair[0].requires_grad]
-    found = torch.autograd.grad(
+    found = packed(torch.autograd.grad)(  # the backward pass is compiled only now
         [y for y, _ in live], sources, [seed for _, seed in live], allow_unused=True
     )
     return [torch.tensor(False) if gradient is None else gradient for gradient in found]
