@@ -11,8 +11,8 @@ from shapefuzz.fuzz.generator.tokens import Token, numbered
 # Blocks by tier and family. AOTAutograd is where writes are undone, and a decomposition is one
 # op's, so those go to the cheap tiers. Only the whole compiler fuses and matches patterns.
 _SHARES: dict[str | None, dict[str, int]] = {
-    o.DECOMPOSED: {"edge": 12, "grad": 4, "inplace": 4, "rewrite": 1, "dynamic": 1},
-    o.FUNCTIONAL: {"inplace": 9, "edge": 1},
+    o.DECOMPOSED: {"edge": 27, "grad": 10, "inplace": 4, "rewrite": 1, "dynamic": 2},
+    o.FUNCTIONAL: {"inplace": 11, "edge": 1},
     None: {"fusion": 5, "edge": 4, "inplace": 4, "rewrite": 2, "model": 2, "grad": 2, "dynamic": 1},
 }
 # In percent. Symbolic sizes and the C++ wrapper make a compile several times dearer.

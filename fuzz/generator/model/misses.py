@@ -6,6 +6,7 @@ from typing import Any
 from shapefuzz.engine.choices import Choices
 from shapefuzz.engine.graph.case import Node
 from shapefuzz.engine.graph.transform import expansion
+from shapefuzz.engine.numerics.dtypes import INT64
 from shapefuzz.engine.ops import DEFINITIONS, Op
 from shapefuzz.engine.ops.attributes import Attribute, Integer, Word
 from shapefuzz.engine.ops.base import Role
@@ -82,8 +83,10 @@ def _nearby(c: Choices, kind: Attribute, value: Any, rank: int) -> Any:
         return c.pick(kind.among)
     if isinstance(value, bool):
         return not value
+    if isinstance(value, int) and kind.names_axes:
+        return c.between(-rank, max(rank - 1, 0))
     if isinstance(value, int):
-        return c.between(-rank, max(rank - 1, 0)) if kind.names_axes else value + c.pick([1, -1])
+        return min(max(value + c.pick([1, -1]), INT64.min), INT64.max)
     if isinstance(value, float):
         return value * c.pick([0.5, 1.125, 16]) or 1.0
     if not isinstance(value, tuple) or not value:
