@@ -65,6 +65,12 @@ def hunt(oracle, python, seed, budget, folder):
     return {name: at for name, at in json.loads(record.read_text()).items() if at <= budget}
 
 
+def labels_of(name):
+    """By bug, the ends of the ids of its findings."""
+    file = Path(__file__).with_name(f"{name.replace('-', '_')}_bugs.toml")
+    return tomllib.loads(file.read_text()) if file.exists() else {}
+
+
 def report(release, folders, hunts, bug_of):
     heading(
         f"{release}, seed", "Bugs", "Findings", "CPU s to the first", "Cases", "Ops", "Elements"
@@ -110,9 +116,7 @@ def main():
             ]
             for release in pythons
         }
-    file = Path(__file__).with_name(f"{name.replace('-', '_')}_bugs.toml")
-    labels = tomllib.loads(file.read_text()) if file.exists() else {}
-    bug_of = {f"{name}-{end}": bug for bug, ends in labels.items() for end in ends}
+    bug_of = {f"{name}-{end}": bug for bug, ends in labels_of(name).items() for end in ends}
     for release in pythons:
         report(release, folders[release], [future.result() for future in hunts[release]], bug_of)
     print(f"\nThe runs are in {out}.")

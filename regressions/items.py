@@ -9,6 +9,7 @@ import pytest
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph.listing import as_text
 from shapefuzz.oracles.judging.checker import Lab
+from shapefuzz.oracles.judging.grounds import grounded
 from shapefuzz.oracles.process.limits import Limits, parse_seconds, parse_size
 from shapefuzz.oracles.process.nursery import Unavailable
 from shapefuzz.oracles.spec import oracle_from, stored_oracle
@@ -62,6 +63,8 @@ class CaseItem(pytest.Item):
         if finding and finding.oracle().label != oracle.label:
             finding = None
         verdict = replay(checker, self.stored.case, finding)
+        if not finding:
+            verdict = grounded(verdict, self.stored.case)
         if not verdict.judged:
             pytest.skip(printable(verdict.message))
         if finding and finding.facts.known:

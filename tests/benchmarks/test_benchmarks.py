@@ -2,9 +2,9 @@
 
 import json
 import sys
-import tomllib
 
 import hunting
+import pytest
 from driving import ROOT, execute
 
 BURN = "import time\nwhile time.process_time() < 0.5: pass"
@@ -28,6 +28,7 @@ def test_a_bug_counts_once_and_an_unlabelled_finding_not_at_all(tmp_path, capsys
     assert "Not labelled" in printed and printed.rstrip().endswith("unread")
 
 
-def test_no_finding_is_labelled_as_two_bugs():
-    names = [name for bug in tomllib.loads(hunting.LABELS.read_text()).values() for name in bug]
+@pytest.mark.parametrize("oracle", ["onnxruntime", "torch-compile"])
+def test_no_finding_is_labelled_as_two_bugs(oracle):
+    names = [name for bug in hunting.labels_of(oracle).values() for name in bug]
     assert len(names) == len(set(names)) > 20

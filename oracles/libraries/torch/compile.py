@@ -10,6 +10,7 @@ from shapefuzz.engine.graph import options as o
 from shapefuzz.engine.graph.case import ARGUMENT, Case, Node
 from shapefuzz.engine.graph.memory import Contents
 from shapefuzz.engine.graph.regions import InputRegion, Region, ViewRegion
+from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import Program
@@ -30,6 +31,7 @@ _STAGES = {
 # Inductor makes each of these pairs with the same code.
 _KERNELS = {"argmin": "argmax", "min": "max", "minimum": "maximum", "cummin": "cummax"}
 _FOLDED_INTO_CONV = ("add", "sub", "mul", "div", "batch_norm")
+_FOLDING = replace(TorchCompiler.numerics, folds_weights=True)
 _BANNED_WRITE = "torch.compile bans a write through as_strided of another view"
 
 
@@ -111,13 +113,13 @@ class TorchCompile(TorchCompiler):
                 if _is_behind_as_strided(known.memory.regions[name]):
                     raise Unsupported(_BANNED_WRITE)
 
-    def may_change_values(self, case: Case, values: Values) -> bool:
+    def numerics_for(self, case: Case) -> Numerics:
         """Freezing folds arithmetic into a convolution's weights, which rounds them anew."""
         if o.FREEZING in case.options:
             convolved = {node.name for node in case.nodes if node.op == "conv"}
             if any(n.op in _FOLDED_INTO_CONV and convolved & set(n.args) for n in case.nodes):
-                return True
-        return super().may_change_values(case, values)
+                return _FOLDING
+        return self.numerics
 
     @property
     def imports_user_code(self) -> bool:

@@ -21,7 +21,7 @@ from shapefuzz.oracles.libraries.torch.reader.program import ImportedProgram, tr
 from shapefuzz.oracles.libraries.torch.reader.tensors import MOST_LISTED, layout_of
 
 
-def _load(path: Path) -> Any:
+def load(path: Path) -> Any:
     logger = logging.getLogger("torch.export")  # it logs a traceback before it raises
     logger.disabled, was_disabled = True, logger.disabled
     try:
@@ -35,7 +35,7 @@ def _load(path: Path) -> Any:
         logger.disabled = was_disabled
 
 
-def _resized(tensor: Any, shape: tuple[int, ...]) -> Any:
+def resized(tensor: Any, shape: tuple[int, ...]) -> Any:
     """What a fill of the tensor's values gives in another shape."""
     if shape == tensor.shape:
         return tensor
@@ -47,7 +47,7 @@ def _resized(tensor: Any, shape: tuple[int, ...]) -> Any:
     return torch.empty_permuted(shape, order, dtype=tensor.dtype).copy_(values.view(shape))
 
 
-class _Export:
+class Export:
     def __init__(self, program: Any) -> None:
         if program.example_inputs is None:
             raise CaseError("it was saved without its example inputs")
@@ -95,7 +95,7 @@ class _Export:
         for name, place in self._places.items():
             x = self._leaves[place]
             sizes = (self._size(*pair, binding) for pair in zip(self._shapes[name], x.shape))
-            tensors.append(_resized(x, tuple(sizes)))
+            tensors.append(resized(x, tuple(sizes)))
         return trace(self._function(), tensors, list(self._places), owner=self._module)
 
     def shape(self, name: str) -> tuple[Dim, ...]:
@@ -117,7 +117,7 @@ def _for_both(a: Node, b: Node, types: Sequence[Mapping[str, Type]]) -> Node:
     raise CaseError(f"the attributes of {a.name!r} depend on them")
 
 
-def _dynamic(export: _Export, first: Case, second: Case, bindings: Sequence[Binding]) -> Case:
+def _dynamic(export: Export, first: Case, second: Case, bindings: Sequence[Binding]) -> Case:
     constants = ([x for x in case.inputs if x.constant] for case in (first, second))
     if len(first.nodes) != len(second.nodes) or len(set(map(repr, constants))) > 1:
         raise CaseError("its nodes or constants depend on them")
@@ -132,7 +132,7 @@ def _dynamic(export: _Export, first: Case, second: Case, bindings: Sequence[Bind
     return case
 
 
-def _check_sizes(dims: Mapping[str, Range], sizes: Mapping[str, int]) -> None:
+def check_sizes(dims: Mapping[str, Range], sizes: Mapping[str, int]) -> None:
     for name, size in sizes.items():
         if name not in dims:
             raise CaseError(f"--dim: {unknown('dim', name, dims)}")
@@ -140,8 +140,8 @@ def _check_sizes(dims: Mapping[str, Range], sizes: Mapping[str, int]) -> None:
             raise CaseError(f"--dim: {size} lies outside {dims[name]}")
 
 
-def _imported(export: _Export, sizes: Mapping[str, int]) -> ImportedProgram:
-    _check_sizes(export.dims, sizes)
+def _imported(export: Export, sizes: Mapping[str, int]) -> ImportedProgram:
+    check_sizes(export.dims, sizes)
     binding = export.example | dict(sizes)
     static = export.traced(binding)
     if not export.dims:
@@ -160,7 +160,7 @@ def _imported(export: _Export, sizes: Mapping[str, int]) -> ImportedProgram:
 def import_exported(path: Path, sizes: Mapping[str, int]) -> ImportedProgram:
     """The case for a .pt2 file, with `sizes` in place of the example's for some of its dims."""
     with at(path):
-        imported = _imported(_Export(_load(path)), sizes)
+        imported = _imported(Export(load(path)), sizes)
         if len(dumps(to_json(imported.case))) > MAX_FILE_BYTES:
             raise CaseError(f"its values pass the {MAX_FILE_BYTES >> 20} MiB of a case file")
         return imported

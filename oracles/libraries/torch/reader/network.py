@@ -100,13 +100,13 @@ class _Reader(torch.fx.Interpreter):  # type: ignore[misc]
         return layer_of(node.name, op, case.nodes, case.outputs), names
 
 
-class _NetworkExport(exported._Export):
+class _NetworkExport(exported.Export):
     def read(self, binding: Binding) -> Network:
         leaves = list(self._leaves)
         for name, place in self._places.items():
             x = leaves[place]
             sizes = (self._size(*pair, binding) for pair in zip(self._shapes[name], x.shape))
-            leaves[place] = exported._resized(x, tuple(sizes))
+            leaves[place] = exported.resized(x, tuple(sizes))
         reader = _Reader(self._module)
         try:
             with torch.no_grad():
@@ -119,6 +119,6 @@ class _NetworkExport(exported._Export):
 def read_network(path: Path, sizes: Mapping[str, int]) -> Network:
     """A dim that `sizes` leaves out has the size of the example inputs."""
     with at(path):
-        export = _NetworkExport(exported._load(path))
-        exported._check_sizes(export.dims, sizes)
+        export = _NetworkExport(exported.load(path))
+        exported.check_sizes(export.dims, sizes)
         return export.read(export.example | dict(sizes))
