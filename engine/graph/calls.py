@@ -1,5 +1,6 @@
 """The later calls of a case: the same program again, with other inputs."""
 
+from collections import Counter
 from dataclasses import replace
 
 from shapefuzz.engine.errors import CaseError
@@ -26,6 +27,11 @@ def passed_scalars(case: Case) -> list[tuple[str, int]]:
 
 
 def check_call(case: Case, call: LaterCall) -> None:
+    changed = [repr(x.name) for x in call.inputs]
+    changed += [f"operand {place} of {name!r}" for name, place, _ in call.scalars]
+    for what, count in Counter(changed).items():
+        if count > 1:
+            raise CaseError(f"{what} is listed twice")
     fed = {x.name: x for x in case.inputs if not x.constant}
     for x in call.inputs:
         first = fed.get(x.name)

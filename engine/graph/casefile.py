@@ -228,8 +228,10 @@ def _gradients(data: Any) -> Gradients:
 
 def _call(data: Any, dims: Mapping[str, Range]) -> LaterCall:
     def scalar(item: Any) -> tuple[str, int, Scalar]:
-        if not isinstance(item, list) or len(item) != 3 or isinstance(item[2], str):
+        if not isinstance(item, list) or len(item) != 3:
             raise CaseError(f"expected [node, place, number], not {quoted(item)}")
+        if not isinstance(item[2], int | float | dict):
+            raise CaseError(f'expected a number or {{"float": "nan"}}, not {quoted(item[2])}')
         value: Any = _operand(item[2])
         return _name(item[0]), _size(item[1]), value
 

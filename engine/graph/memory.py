@@ -212,7 +212,9 @@ class Memory:
 
     def lowered(self, case: Case) -> Case:
         """The core's case, whose outputs go on with what each written input holds in the end."""
-        names = (*case.outputs, *self.written_inputs(case))
+        names = [*case.outputs, *self.written_inputs(case)]
+        if not names and not case.gradients:  # the core would prune it all, and return nothing
+            names = case.writes
         outputs = tuple(dict.fromkeys(map(self.final, names)))
         wanted = case.gradients and replace(case.gradients, of=self.final(case.gradients.of))
         inputs = tuple(replace(x, shape=self.values[x.name].shape) for x in self._inputs)

@@ -9,7 +9,7 @@ from shapefuzz.engine.graph.dims import admits
 from shapefuzz.engine.graph.gradient import check_reached
 from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.memory import Contents
-from shapefuzz.engine.graph.options import RIVALS
+from shapefuzz.engine.graph.options import FREEZING, RIVALS
 from shapefuzz.engine.graph.write_rules import check_memory
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.evaluate import Evaluator, evaluate
@@ -30,6 +30,7 @@ def validate(case: Case) -> list[dict[str, Tensor]]:
             runs.append(values := evaluate(case, binding))
             if isinstance(values, Contents):
                 check_decided(case, values)
+                _check_frozen(case, values)
             if case.invalid:
                 check_broken(case, values)
             elif not case.shapes_only:
@@ -48,6 +49,14 @@ def check_decided(case: Case, values: Contents) -> None:
             values.memory.final(name)
         if not case.shapes_only:
             values.memory.sharing(case.outputs)
+
+
+def _check_frozen(case: Case, values: Contents) -> None:
+    """A frozen constant outlives a call, so the next one would see what this one wrote."""
+    written = values.memory.written_inputs(case) if FREEZING in case.options else ()
+    for x in case.inputs:
+        if x.constant and x.name in written:
+            raise CaseError(f"options: with {FREEZING}, the constant {x.name!r} cannot be written")
 
 
 def _check_answered(name: str, result: Tensor) -> None:

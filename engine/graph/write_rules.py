@@ -19,14 +19,14 @@ def check_memory(case: Case) -> None:
     for node in case.nodes:
         op = DEFINITIONS[node.op]
         with at(f"node {node.name!r}"):
+            if node.memory == IN_PLACE and node.among_scalars(node.args)[:1] != [node.into]:
+                raise CaseError("in place, it writes into its first operand")
             if (node.memory in WRITES) != bool(node.into):
                 raise CaseError(f'"into" goes with the "memory" {" or ".join(map(repr, WRITES))}')
             if node.into and (op.has_several_results or op.is_random):
                 raise CaseError(
                     f"{op.name} cannot write its result; follow it with a copy that does"
                 )
-            if node.memory == IN_PLACE and node.among_scalars(node.args)[:1] != [node.into]:
-                raise CaseError("in place, it writes into its first operand")
             if node.memory and not node.into and not may_be_view(op):
                 raise CaseError(f"{op.name} cannot be a view")
             if node.memory == ARGUMENT and not passed.issuperset(node.args):
