@@ -3,9 +3,20 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from shapefuzz.engine.graph.case import DENSE, Case, Fill, Gradients, Input, Layout, Node, Sizes
+from shapefuzz.engine.graph.case import (
+    DENSE,
+    Case,
+    Fill,
+    Gradients,
+    Input,
+    LaterCall,
+    Layout,
+    Node,
+    Sizes,
+)
 from shapefuzz.engine.graph.dims import Dim, Range
 from shapefuzz.engine.graph.gradient import influenced
 from shapefuzz.engine.graph.infer import infer
@@ -146,8 +157,31 @@ def _reaching(case: Case, of: str, inputs: Iterable[str]) -> list[str]:
     return [name for name in inputs if of in influenced(case, types, [name])]
 
 
+def _retyped(x: Input, like: Input) -> Input:
+    """With the dtype and shape of `like`, and as much of its own values and layout as fits."""
+    if x.dtype is not like.dtype:
+        x = replace(mapped(x, partial(converted, dtype=like.dtype)), dtype=like.dtype)
+    if len(x.shape) != len(like.shape):
+        return replace(x, shape=like.shape, layout=like.layout)
+    if x.shape != like.shape and all(isinstance(size, int) for size in x.shape + like.shape):
+        return cropped(x, like.sizes({}))
+    return replace(x, shape=like.shape)
+
+
+def _fitted(case: Case, call: LaterCall) -> LaterCall:
+    """The passes edit only the first call, which a later one must then follow."""
+    fed = {x.name: x for x in case.inputs if not x.constant}
+    inputs = [_retyped(x, fed[x.name]) for x in call.inputs if x.name in fed]
+    if case.uses_memory:
+        inputs = [replace(x, layout=fed[x.name].layout) for x in inputs]
+    places = {(node.name, place) for node in case.nodes for place, _ in node.scalars}
+    return LaterCall(tuple(inputs), tuple(item for item in call.scalars if item[:2] in places))
+
+
 def tidied(case: Case) -> Case:
-    """Prunes the case, and fits its request for gradients to the graph that is left."""
+    """Prunes the case, and fits its later calls and its gradients to the graph that is left."""
+    if case.calls:
+        case = replace(case, calls=tuple(_fitted(case, call) for call in case.calls))
     wanted = case.gradients
     if wanted is None:
         return case.pruned()
