@@ -26,6 +26,12 @@ def _unknown(name: str) -> SpecError:
     return SpecError(unknown("oracle", name, [*ORACLES, *third_party.installed()]))
 
 
+def _not_among(key: str, value: str, choices: Sequence[str]) -> str:
+    if all(map(str.isdigit, choices)):
+        return f"{key} is a whole number from {choices[0]} to {choices[-1]}, not {quoted(value)}"
+    return unknown(key, value, choices)
+
+
 def _imported(name: str, python: str) -> Oracle:
     target = name if ":" in name else third_party.installed().get(name)
     if target is None:
@@ -55,7 +61,7 @@ def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -
         if not value or not (key == "python" or re.fullmatch(r"[\w.:-]+", value, re.ASCII)):
             raise SpecError(f"oracle {name}: {quoted(value)} is not a value for {key}")
         if value not in kind.choices.get(key, [value]):
-            raise SpecError(f"oracle {name}: {unknown(key, value, kind.choices[key])}")
+            raise SpecError(f"oracle {name}: {_not_among(key, value, kind.choices[key])}")
         options[key] = value
     interpreter = options.pop("python", python or sys.executable)
     if name in ORACLES:

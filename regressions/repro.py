@@ -63,8 +63,8 @@ def _check(expected: Expectation, variable: str) -> list[str]:
             f"check_type({typed})",
             f"check_draws({subject}, {elements.scale}, {plausible}{at})",
         ]
-    if expected.among:
-        typed = f'"what shares memory, of {listed(expected.among)}", {variable}, "{dtype}", {shape}'
+    if expected.among:  # its label has no comma, at which a long line would be broken
+        typed = f'"shared memory among {" ".join(expected.among)}", {variable}, "{dtype}", {shape}'
     signed = ", signed=True" * (expected.is_signed and 0 in expected.values)
     return [f"check({typed}, [{listed(map(repr, expected.values))}]{at}{signed})"]
 
@@ -123,7 +123,8 @@ def _top_level(source: str) -> tuple[list[tuple[str, str]], dict[str, str], list
                 ((a.asname or a.name).partition(".")[0], ast.unparse(node)) for a in node.names
             ]
         elif isinstance(node, ast.FunctionDef):
-            functions[node.name] = str(ast.get_source_segment(source, node))
+            decorators = "".join(f"@{ast.unparse(x)}\n" for x in node.decorator_list)
+            functions[node.name] = f"{decorators}{ast.get_source_segment(source, node)}"
         elif isinstance(node, ast.Assign):
             others.append(str(ast.get_source_segment(source, node)))
     return imports, functions, others

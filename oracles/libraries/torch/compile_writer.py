@@ -11,7 +11,8 @@ from shapefuzz.oracles.libraries.torch.compilers import CompilerWriter
 from shapefuzz.oracles.libraries.torch.writer import hand_over
 
 INDUCTOR = "inductor"
-CENSUS = "census"  # as the key `without`, it has the program tell which parts there are
+# As the key `without`, it has the program raise the names of its parts. No SPEC can spell it.
+CENSUS = "?"
 _SOME_THREADS = 3
 _SETTINGS: dict[str, dict[str, Any]] = {
     o.CPP_WRAPPER: {"cpp_wrapper": True},
