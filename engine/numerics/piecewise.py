@@ -52,8 +52,7 @@ def nan_to_num(r: Rounding, x: Value, *, nan: Value, posinf: Value, neginf: Valu
 
 
 def lerp(r: Rounding, a: Value, b: Value, weight: Value) -> Value:
-    # A compiler may take it apart, as inductor does, into steps that each round to the dtype.
-    w = r.working if r.numerics.rounds_every_op else r.outward
+    w = r.stepwise
     span = sub(w, b, a)
     results = [add(w, a, mul(w, weight, span))]
     if less(w, absolute(w, weight), 0.5) != 1:  # kernels work from the nearer end

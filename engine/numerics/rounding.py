@@ -131,6 +131,11 @@ class Rounding:
         dtype = FLOAT32 if self.dtype.is_half else self.dtype
         return Rounding(self.numerics, self._op, dtype, False, allowed_as=self.dtype)
 
+    @property
+    def stepwise(self) -> "Rounding":
+        """For a step of a kernel that a compiler splits into ops, each of which may round."""
+        return self.working if self.numerics.rounds_every_op else self.outward
+
     def stored(self, value: Value) -> Value:
         """A result of `working` steps, in the op's own dtype."""
         return self.outward.exact(*bounds(value)) if self.dtype.is_half else value

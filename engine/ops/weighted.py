@@ -72,7 +72,7 @@ class ScaledTerm(WeightedSum):
 
 
 def _addcmul(r: Rounding, x: Value, a: Value, b: Value, *, value: Value) -> Value:
-    w = r.working
+    w = r.stepwise
     orders = [(mul(w, value, a), b), (mul(w, a, b), value)]
     term = hull(None if first is None else mul(w, first, last) for first, last in orders)
     return None if term is None else r.stored(add(w, x, term))
@@ -91,7 +91,7 @@ class Addcmul(ScaledTerm):
 
 
 def _addcdiv(r: Rounding, x: Value, a: Value, b: Value, *, value: Value) -> Value:
-    w = r.working
+    w = r.stepwise
     return r.stored(add(w, x, hull([div(w, mul(w, value, a), b), mul(w, value, div(w, a, b))])))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from shapefuzz.engine.graph.case import Case
-from shapefuzz.engine.graph.options import UNCOMPILED
+from shapefuzz.engine.graph.options import UNCOMPILED, without_tier
 from shapefuzz.fuzz.minimiser.search import Rounds, minimise, minimise_in_rounds
 from shapefuzz.fuzz.triage.attribution import remarks_on, responsible_pass, second_opinions
 from shapefuzz.fuzz.triage.failure import UNMINIMISED
@@ -232,6 +232,9 @@ def triage(
 
     `seconds` are for minimising. At the checker's cutoff, it concludes from what it has.
     """
+    if len(checker.oracle.tiers) < 2:  # it ignores a case's tier, which a replay would then obey
+        options = without_tier(failure.case.options)
+        failure = replace(failure, case=replace(failure.case, options=options))
     inquiry = _Inquiry(checker, failure, known, seconds)
     with suppress(OutOfTime):
         inquiry.pursue(earlier)

@@ -61,6 +61,9 @@ class TorchCompile(TorchCompiler):
     refusals = {
         **TorchCompiler.refusals,
         r"mutation on a view chain .* was an as_strided": _BANNED_WRITE,
+        r"being mutated that has internal overlap.* this is banned": (
+            "torch.compile bans a write through an unfold whose step is less than its size"
+        ),
         r"does not yet handle input mutations on views with different dtypes": (
             "AOTAutograd takes no write to inputs of different dtypes that share memory"
         ),

@@ -16,6 +16,7 @@ from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.spec import oracle_from
 
+DIVISORS = [n / 1000 for n in range(1, 201)]
 PLAIN = oracle_from("torch:compile")
 
 
@@ -69,7 +70,7 @@ def test_a_failure_in_a_later_call_ends_as_that_call_without_options(monkeypatch
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "support"), prepend=os.pathsep)
     calls = [{"inputs": [x_of(3, 4)]}, {"inputs": [x_of(3, 4.5)]}]
     nodes = [node("a", "abs", "x"), node("y", "ceil", "a")]
-    failing = case([x_of(1, 2)], nodes, calls=calls, options=["inference_mode"])
+    failing = case([x_of(1, 2)], nodes, calls=calls, options=["aot_eager", "inference_mode"])
     with Lab() as lab:
         checker = lab.checker(oracle_from("torch:compile,backend=planted_backend:careless"))
         [verdict] = checker.check([failing])
@@ -84,6 +85,22 @@ def test_a_scalar_that_changes_is_an_argument(on):
     varied = case([x_of(1, 2)], scaled, calls=calls, options=["automatic_dynamic"])
     [verdict] = on("torch:compile,backend=aot_eager").check([varied])
     assert (verdict.kind, verdict.checked) == ("agree", 6)
+
+
+def test_dynamo_may_round_each_step_of_a_half_precision_addcdiv(on):
+    quotients = [tensor("a", "float16", [], [0.2903]), tensor("b", "float16", [200], DIVISORS)]
+    nodes = [node("y", "addcdiv", "x", "a", "b", value=3)]
+    split = case([tensor("x", "float16", [], [1.187]), *quotients], nodes)
+    assert on("torch:compile,backend=aot_eager").check([split])[0].kind == "agree"
+
+
+def test_a_write_that_functionalisation_bans_is_unsupported(on):
+    nodes = [
+        node("v", "unfold", "x", axis=0, size=3, step=2),
+        node("y", "neg", "v", memory="in_place"),
+    ]
+    written = case([x_of(1, 2, 3, 4)], nodes)
+    assert on("torch:compile,backend=aot_eager").check([written])[0].kind == "unsupported"
 
 
 @pytest.mark.slow

@@ -31,7 +31,7 @@ def saved(folder, function, rows=None):
 def test_the_command_keeps_dims_values_and_ops(tmp_path, on):
     saved(tmp_path, lambda y: y.view(y.shape[0], 2, 2).relu_(), Dim("rows", min=2, max=9))
     done = shapefuzz(tmp_path, "import model.pt2", status=0)
-    assert "note: aten.relu_ is rewritten" in done.stderr
+    assert "rewritten" not in done.stderr
     case = casefile.load(tmp_path / done.stdout.strip())
     [(name, dim)] = case.dims.items()
     assert (dim.lo, dim.hi, case.bindings) == (2, 9, ({name: 3}, {name: 4}))
