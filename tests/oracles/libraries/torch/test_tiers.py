@@ -99,7 +99,7 @@ def test_a_write_that_functionalisation_bans_is_unsupported(on):
         node("v", "unfold", "x", axis=0, size=3, step=2),
         node("y", "neg", "v", memory="in_place"),
     ]
-    written = case([x_of(1, 2, 3, 4)], nodes)
+    written = case([tensor("x", "float32", [4], [1, 2, 3, 4])], nodes)
     assert on("torch:compile,backend=aot_eager").check([written])[0].kind == "unsupported"
 
 
