@@ -13,6 +13,8 @@ from shapefuzz.oracles.judging.footprint import is_abstract
 from shapefuzz.oracles.judging.refusals import reason_for
 
 Values = Mapping[str, Tensor]
+THREADS = tuple(map(str, range(1, 257)))
+SEVERAL_THREADS = 3  # which share most sizes unevenly
 OWN_INTERPRETER = (
     "Give that interpreter with --python. In a clone of shapefuzz, `environments/build {0}` "
     "makes one, .environments/{0}/bin/python."
@@ -46,6 +48,7 @@ class Oracle:
         "rewrite",
         "model",
         "inplace",
+        "large",
     )
     # The patterns of its limits' errors, and the reasons. One on size excuses only a huge case:
     # for a small one, the library has worked a size out wrongly.
@@ -107,6 +110,10 @@ class Oracle:
         """The place in its pack of the case that an error names."""
         return None
 
+    def threads_for(self, case: Case) -> int:
+        """For an oracle with the key `threads`."""
+        return int(self.options["threads"] or (SEVERAL_THREADS if case.scouted else 1))
+
     def start(self) -> str:
         """The call that readies the library in a new worker."""
         return "start()"
@@ -138,6 +145,14 @@ class Oracle:
     def kernel_of(self, node: Node) -> str:
         """The name under which its bugs are grouped. Ops that run the same code may share one."""
         return node.op
+
+    def adapted(self, case: Case) -> Case:
+        """The case that is run and judged in its place. It may raise Unsupported."""
+        return case
+
+    def with_leeway(self, result: Tensor) -> Tensor:
+        """Wider by what the oracle is allowed beyond its `numerics`."""
+        return result
 
     def lacks(self, case: Case, values: Values) -> str | None:
         """What the case needs that this oracle does not declare."""

@@ -14,7 +14,7 @@ from shapefuzz.engine.values.draws import Draws
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.checker import SMALL_CASE_MEMORY, allowance
-from shapefuzz.oracles.judging.trial import Expectation, Trial
+from shapefuzz.oracles.judging.trial import MOST_DIFFERENCES, Expectation, Trial
 from shapefuzz.oracles.process.leaks import LEAST_LEAK
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.regressions.finding import Finding
@@ -164,7 +164,10 @@ def reproducer(
     oracle: Oracle, case: Case, finding: Finding | None = None, limits: Limits | None = None
 ) -> str:
     """Raises Unsupported if the oracle cannot express the case."""
-    trial = Trial(oracle, renamed(case, plain_names(case)))
+    trial = Trial(oracle, renamed(case, names := plain_names(case)))
+    if finding and (node := finding.facts.node):
+        wrong_at = finding.facts.wrong_at[:MOST_DIFFERENCES]
+        trial.look_at(finding.facts.binding, names.get(node, node), wrong_at)
     kind = finding.facts.kind if finding else None
     program, steps = _translated(oracle, trial.case), _checks(trial, kind)
     if finding and finding.facts.symptom == LEAKING:

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from shapefuzz.engine.graph.dims import Range, Shape, Type
@@ -19,6 +20,16 @@ OUT, IN_PLACE, VIEW, ARGUMENT = MEMORIES = "out", "in_place", "view", "argument"
 WRITES = OUT, IN_PLACE
 
 
+@lru_cache(256)
+def _draws(seed: int) -> tuple[int, ...]:
+    """Knuth's MMIX generator. Stored cases depend on this sequence, so it never changes."""
+    state, drawn = seed, []
+    for _ in range(DRAWN_PERIOD):
+        state = (state * 6364136223846793005 + 1442695040888963407) % 2**64
+        drawn.append(state >> 33)
+    return tuple(drawn)
+
+
 @dataclass(frozen=True, slots=True)
 class Fill:
     """Element `i` in row-major order is `cycle()[i % period]`, unless a marker stands at `i`."""
@@ -30,12 +41,8 @@ class Fill:
     def cycle(self) -> tuple[Any, ...]:
         if self.seed is None:
             return self.values
-        # Knuth's MMIX generator. Stored cases depend on this sequence, so it never changes.
-        state, drawn = self.seed, []
-        for _ in range(DRAWN_PERIOD):
-            state = (state * 6364136223846793005 + 1442695040888963407) % 2**64
-            drawn.append(self.values[(state >> 33) % len(self.values)])
-        return tuple(drawn)
+        values, count = self.values, len(self.values)
+        return tuple([values[draw % count] for draw in _draws(self.seed)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +169,7 @@ class Case:
     aliasing: bool = False  # what shares memory is judged, even if no node has a `memory`
     options: tuple[str, ...] = ()  # of OPTIONS, for a compiler
     calls: tuple[LaterCall, ...] = ()  # that a compiler gets after one for each binding
+    scouted: bool = False  # only its smallest tensors are computed whole, and it runs on threads
     # Where `infer` keeps its answer. A copy that `replace` makes starts without one.
     inferred: dict[str, Type] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -229,7 +237,7 @@ class Case:
         bindings: tuple[Binding, ...],
     ) -> "Case":
         rest = self.gradients, self.invalid, self.shapes_only, self.opset, self.aliasing
-        return Case(inputs, nodes, outputs, bindings, *rest, self.options, self.calls)
+        return Case(inputs, nodes, outputs, bindings, *rest, self.options, self.calls, self.scouted)
 
 
 def _dims_of(inputs: Sequence[Input]) -> dict[str, Range]:

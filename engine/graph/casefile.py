@@ -239,10 +239,10 @@ def _call(data: Any, dims: Mapping[str, Range]) -> LaterCall:
     return LaterCall(each(data, "inputs", lambda x: _input(x, dims)), each(data, "scalars", scalar))
 
 
-def _checks_shapes_only(value: Any) -> bool:
-    if value not in ("values", "shapes"):
-        raise CaseError(f'expected "values" or "shapes", not {quoted(value)}')
-    return bool(value == "shapes")
+def _check(value: Any) -> str:
+    if value not in ("values", "shapes", "scouted"):
+        raise CaseError(f'expected "values" or "shapes" or "scouted", not {quoted(value)}')
+    return str(value)
 
 
 def from_json(data: Any) -> Case:
@@ -257,6 +257,7 @@ def from_json(data: Any) -> Case:
             raise CaseError(f"{key}: {len(data[key]):,} is over the limit of {MAX_NODES:,}")
     extents = one(data, "dims", lambda table: _by_name(table, _extent), {})
     dims = {name: Range(lo, hi, name) for name, (lo, hi) in extents.items()}
+    check = one(data, "check", _check, "values")
     case = Case(
         inputs=each(data, "inputs", lambda x: _input(x, dims)),
         nodes=each(data, "nodes", node_from_json),
@@ -264,7 +265,8 @@ def from_json(data: Any) -> Case:
         bindings=each(data, "bindings", lambda sizes: _by_name(sizes, _size)) or ({},),
         gradients=one(data, "gradients", _gradients),
         invalid=one(data, "invalid", _name),
-        shapes_only=one(data, "check", _checks_shapes_only, False),
+        shapes_only=check == "shapes",
+        scouted=check == "scouted",
         opset=one(data, "opset", lambda value: integer(value, OPSETS[0], OPSETS[-1])),
         aliasing=one(data, "aliasing", flag, False),
         options=each(data, "options", lambda value: word(value, "option", OPTIONS)),
@@ -348,6 +350,8 @@ def to_json(case: Case) -> dict[str, Any]:
         data["invalid"] = case.invalid
     if case.shapes_only:
         data["check"] = "shapes"
+    elif case.scouted:
+        data["check"] = "scouted"
     if case.aliasing:
         data["aliasing"] = True
     if case.opset:

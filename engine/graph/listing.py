@@ -44,6 +44,7 @@ def as_text(case: Case) -> str:
         weighted = f" weighted by {wanted.cotangent}" if wanted.cotangent else ""
         lines.append(f"differentiate {wanted.of}{weighted}")
     remarks = " (shapes only)" * case.shapes_only + " (and aliasing)" * case.aliasing
+    remarks += " (scouted)" * case.scouted
     lines.append(f"return {', '.join(case.results) or 'nothing'}{remarks}")
     for later in case.calls:
         lines += ["call again", *(f"  {_declaration(x)}" for x in later.inputs)]

@@ -13,7 +13,7 @@ from shapefuzz.engine.graph.options import FREEZING, RIVALS
 from shapefuzz.engine.graph.write_rules import check_memory
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.evaluate import Evaluator, evaluate
-from shapefuzz.engine.values.probes import probes
+from shapefuzz.engine.values.probes import few_probes, probes
 from shapefuzz.engine.values.tensor import Tensor
 
 MAX_NODES = 10_000  # and as many inputs
@@ -35,7 +35,7 @@ def validate(case: Case) -> list[dict[str, Tensor]]:
                 check_broken(case, values)
             elif not case.shapes_only:
                 for name in case.results:
-                    _check_answered(name, values[name])
+                    _check_answered(name, values[name], case.scouted)
         except CaseError as error:
             if binding:
                 error.args = (f"with {binding}: {error}",)
@@ -59,9 +59,11 @@ def _check_frozen(case: Case, values: Contents) -> None:
             raise CaseError(f"options: with {FREEZING}, the constant {x.name!r} cannot be written")
 
 
-def _check_answered(name: str, result: Tensor) -> None:
+def _check_answered(name: str, result: Tensor, is_scouted: bool) -> None:
     try:
-        for index in () if result.whole else probes(result):
+        for index in (
+            () if result.whole else few_probes(result, 0) if is_scouted else probes(result)
+        ):
             result.elements[index]
     except CaseError as error:
         error.args = (f"output {name!r}: {error}",)

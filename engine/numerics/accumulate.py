@@ -91,7 +91,7 @@ def total(r: Rounding, terms: Sequence[Value]) -> Value:
         return None
     if not r.dtype.is_float:
         return _integer_sum(r.dtype, terms)
-    return r.exact(*_float_sum(r.dtype, terms, 0, True))
+    return r.exact(*_float_sum(r.summed_in, terms, 0, True))
 
 
 def mean(r: Rounding, terms: Sequence[Value], count: int) -> Value:
@@ -101,10 +101,10 @@ def mean(r: Rounding, terms: Sequence[Value], count: int) -> Value:
     if count == 0:
         return nan
     # Three more roundings: of the count, of its reciprocal, and of the scaling, early or late.
-    lo, hi, may_be_nan = _float_sum(r.dtype, terms, 3, False)
+    lo, hi, may_be_nan = _float_sum(r.summed_in, terms, 3, False)
     if lo == hi == 0:
         return enclose(0.0, 0.0, may_be_nan)
-    slack = len(terms) * r.dtype.tiny
+    slack = len(terms) * r.summed_in.tiny
     return r.exact(lo / count - slack, hi / count + slack, may_be_nan)
 
 
@@ -131,7 +131,8 @@ def dot(r: Rounding, xs: Sequence[Value], ys: Sequence[Value]) -> Value:
         xs, ys = _or_zero_if_subnormal(xs), _or_zero_if_subnormal(ys)
     # A norm that is folded into the weights rounds a sum, a root, a quotient and a product first.
     folds = r.numerics.folds_weights
-    return r.exact(*_float_sum(dtype, _products(dtype, xs, ys), 5 if folds else 1, not folds))
+    products = _products(dtype, xs, ys)
+    return r.exact(*_float_sum(r.summed_in, products, 5 if folds else 1, not folds))
 
 
 def _extent(values: Sequence[Value]) -> tuple[float, float]:

@@ -55,6 +55,7 @@ class Numerics:
     averages_nothing: bool = True  # false where the mean of no elements is unspecified
     signs_zeros: bool = False  # true where a zero must have the sign that IEEE 754 gives it
     folds_weights: bool = False  # true where a later factor may be rounded into a product's weights
+    sums_widely: bool = False  # true where a sum of 16-bit floats must be added up in float32
     divides_loosely: bool = False  # floor_divide and remainder as generator 1 encloses them
     powers_strictly: bool = False  # pow as generator 1 encloses it
     overrides: tuple[Allowance, ...] = ()
@@ -111,6 +112,7 @@ class Rounding:
         self.numerics, self.dtype, self._op = numerics, dtype, op
         self.nearest = nearest  # the result is certainly rounded to nearest before any use
         self.signed = signed  # each zero among the operands has a known sign
+        self.summed_in = FLOAT32 if dtype.is_half and numerics.sums_widely else dtype
         allowance = numerics.allowance(op, allowed_as or dtype)
         self.ulp = allowance.ulp if allowance else 0.0
         self.absolute = allowance.absolute if allowance else 0.0

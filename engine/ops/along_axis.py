@@ -7,6 +7,7 @@ from functools import partial
 from math import fsum, inf, nan
 from typing import Any, ClassVar
 
+from shapefuzz.engine.graph.case import Sizes
 from shapefuzz.engine.graph.dims import Type
 from shapefuzz.engine.numerics import accumulate
 from shapefuzz.engine.numerics.dtypes import FLOAT32, FLOATS, INT64, NUMBERS
@@ -20,7 +21,14 @@ from shapefuzz.engine.ops.movement import AXIS_IN_RANGE
 from shapefuzz.engine.ops.promotion import ACCUMULATION, OVER_AXES, Promotion
 from shapefuzz.engine.ops.reduction import to_the_back
 from shapefuzz.engine.ops.traced import Traced
-from shapefuzz.engine.values.tensor import Elements, Lanes, Reordered, Tensor, dense_strides
+from shapefuzz.engine.values.tensor import (
+    Elements,
+    Lanes,
+    Prefixes,
+    Reordered,
+    Tensor,
+    dense_strides,
+)
 
 
 def over_lanes(
@@ -30,8 +38,12 @@ def over_lanes(
     shape = xs[0].shape
     views = [to_the_back(x, axes) for x in xs]
     lanes = Lanes(math.prod(shape[a] for a in axes), function, *views, effort=effort)
+    return _in_their_places(lanes, shape, axes)
+
+
+def _in_their_places(lanes: Lanes, shape: Sizes, axes: Sequence[int]) -> Elements:
     order = [a for a in range(len(shape)) if a not in axes] + sorted(axes)
-    strides = dense_strides(views[0].shape)
+    strides = dense_strides(tuple([shape[a] for a in order]))
     return Reordered(lanes, shape, tuple(strides[order.index(a)] for a in range(len(shape))))
 
 
@@ -71,8 +83,11 @@ class Cumsum(AlongAxis):
     def effort(self, length: int) -> int:
         return 4 + length // 8
 
-    def lane(self, r: Rounding, values: list[Value]) -> list[Value]:
-        return [accumulate.total(r, values[: i + 1]) for i in range(len(values))]
+    def evaluate(self, result: Result, *xs: Tensor, axis: int, **attrs: Any) -> Elements:
+        axes, length = [axis % len(result.shape)], result.shape[axis]
+        total = partial(accumulate.total, result.rounding)
+        sums = Prefixes(length, total, to_the_back(xs[0], axes), self.effort(length))
+        return _in_their_places(sums, result.shape, axes)
 
     def gradient(self, dy: Traced, y: Traced, x: Traced, *, axis: int) -> Shares:
         return [dy("flip", axis=(axis,))("cumsum", axis=axis)("flip", axis=(axis,))]

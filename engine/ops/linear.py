@@ -44,7 +44,7 @@ def row_by_column(
 
     operands = [a.broadcast_to((*batch, m, k)), b.broadcast_to((*batch, n, k))]
     operands += [x.broadcast_to(shape) for x in more]
-    return Computed(prod(shape), element, *operands, reads=2 * k + len(more))
+    return Computed(prod(shape), element, *operands, reads=2 * k + len(more), in_runs=True)
 
 
 @define

@@ -89,7 +89,7 @@ class Reduction(Op):
                 return listed(0, Whole(run))
 
         if length <= LONGEST_LISTED or not period:
-            return Computed(result.size, listed, view, reads=length)
+            return Computed(result.size, listed, view, reads=length, in_runs=True)
         elements = Computed(result.size, counted)
         elements.cost = 50 + period * (1 + period * (len(axes) - 1)) + length * may_list
         elements.cost += view.base.variety() - period + self.listing_work(x.dtype, view, kept)

@@ -33,7 +33,7 @@ def count_values(view: Strided) -> list[Count]:
     period = len(cycle)
     # How many elements fall on each place in the cycle, taking in one axis at a time.
     phases = Counter({view.offset % period: 1})
-    for size, stride in zip(view.shape, view.strides):
+    for size, stride in view.axes:
         lap = period // gcd(stride, period)
         spread: Counter[int] = Counter()
         for i in range(min(size, lap)):

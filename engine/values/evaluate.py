@@ -28,16 +28,26 @@ from shapefuzz.engine.values.tensor import Elements, Periodic, Tensor, Whole
 
 LARGEST_WHOLE = 2**16  # elements
 MAX_WORK = 50_000_000  # scalar steps for one case, which is some tens of seconds
+SCOUTED_WHOLE, SCOUTED_WORK = 1024, 10_000  # the same in a scouted case, and steps for a tensor
+SCOUTED_READS = 4  # of a dear tensor, at a probe and at the scout's suspects
 OPERAND_WORK = 20  # steps that it takes to plan for one operand or result, however small
 DEEPEST = 64  # how many on-demand results may be stacked: each takes up to 12 of Python's frames
+_WHOLE = LARGEST_WHOLE, MAX_WORK // 8
 
 
 class Evaluator:
     """Applies ops to tensors. It first only plans, so that too much work is refused at once."""
 
     def __init__(
-        self, numerics: Numerics = DEFAULT, *, on_demand: bool = False, budget: int = MAX_WORK
+        self,
+        numerics: Numerics = DEFAULT,
+        *,
+        on_demand: bool = False,
+        scouted: bool = False,
+        budget: int = MAX_WORK,
     ) -> None:
+        self._whole = (SCOUTED_WHOLE, SCOUTED_WORK) if scouted else _WHOLE
+        self._reads = SCOUTED_READS if scouted else MOST_PROBES
         self.numerics, self.on_demand, self.budget = numerics, on_demand, budget
         self.applied: set[tuple[Op, DType]] = set()  # core ops, with their results' dtypes
         self._planned: list[Whole] = []
@@ -48,7 +58,7 @@ class Evaluator:
     def _keep(self, elements: Elements, operands: Sequence[Tensor] = ()) -> Elements:
         if type(elements) is Whole or type(elements) is Draws:
             return elements
-        if not self.on_demand and (work := _work_if_small(elements)) is not None:
+        if not self.on_demand and (work := _work_within(elements, *self._whole)) is not None:
             return self._plan(
                 elements, work, self._depth(elements, operands) if self._depths else 0
             )
@@ -73,7 +83,7 @@ class Evaluator:
 
     def _listed(self, x: Tensor, floats_too: bool) -> Tensor:
         """`x` known whole if it may hold indices or divisors, since all of those are checked."""
-        work = _work_if_small(x.elements)
+        work = _work_within(x.elements, *_WHOLE)
         is_unchecked = x.dtype.is_float and not floats_too
         if is_unchecked or type(x.elements) is Periodic or x.whole or work is None:
             return x
@@ -91,7 +101,7 @@ class Evaluator:
         """Charges for reading `tensor` at its probes, unless it is known whole."""
         if not tensor.whole:
             elements = tensor.elements
-            self._will_read(min(elements.count, MOST_PROBES) * elements.cost, self._depth(elements))
+            self._will_read(min(elements.count, self._reads) * elements.cost, self._depth(elements))
 
     def input(self, x: Input, binding: Binding) -> Tensor:
         shape = x.sizes(binding)
@@ -207,8 +217,8 @@ def _recording(xs: Sequence[Tensor]) -> tuple[Tracer, list[Traced], dict[str, Te
     return tracer, [tracer.existing(*item) for item in values.items()], values
 
 
-def _work_if_small(elements: Elements) -> int | None:
-    is_small = elements.count <= LARGEST_WHOLE and (work := elements.work()) <= MAX_WORK // 8
+def _work_within(elements: Elements, count: int, steps: int) -> int | None:
+    is_small = elements.count <= count and (work := elements.work()) <= steps
     return work if is_small else None
 
 
@@ -278,7 +288,8 @@ def evaluate(
     """
     binding = case.bindings[0] if binding is None else binding
     budget = MAX_WORK // len(case.bindings)
-    evaluator = Evaluator(numerics, on_demand=on_demand or case.shapes_only, budget=budget)
+    is_lazy = on_demand or case.shapes_only
+    evaluator = Evaluator(numerics, on_demand=is_lazy, scouted=case.scouted, budget=budget)
     values = {x.name: evaluator.input(x, binding) for x in case.inputs}
     if uses_memory := case.uses_memory:
         values = _through_memory(case, values, evaluator)

@@ -19,3 +19,12 @@ def probes(tensor: Tensor) -> list[int]:
     random = Random(count)
     chosen.update(random.getrandbits(80) % count for _ in range(32 if count else 0))
     return sorted(chosen)
+
+
+def few_probes(tensor: Tensor, steps: int) -> list[int]:
+    """The last element, and as many of the others as `steps` of work pay for."""
+    count, last = tensor.elements.count, tensor.elements.count - 1
+    if (more := steps // tensor.elements.cost - 1) <= 0 or not count:
+        return [last][:count]
+    others = probes(tensor)[:-1]
+    return sorted([*Random(count).sample(others, min(more, len(others))), last])

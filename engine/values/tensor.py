@@ -10,6 +10,7 @@ from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.engine.numerics.enclosure import Value
 
 MOST_LANDMARKS = 1024
+LANES_KEPT = 4
 
 
 def dense_strides(shape: Sizes) -> Sizes:
@@ -40,6 +41,7 @@ class Elements:
 
     count: int
     cost = 1  # about how many scalar steps one element takes, alone
+    shared, span = 0, 1  # how many of those steps serve how many neighbouring elements at once
     is_signed = False  # each is exactly known, and a zero has the sign that it must have
 
     def __getitem__(self, where: Any) -> Any:
@@ -48,6 +50,14 @@ class Elements:
 
     def all(self) -> list[Value]:
         return [self[i] for i in range(self.count)]
+
+    def run(self, start: int, step: int, length: int) -> list[Value]:
+        """`length` elements that lie `step` apart."""
+        return [self[start + step * i] for i in range(length)]
+
+    def run_cost(self, length: int) -> int:
+        """About how many scalar steps so many neighbouring elements take."""
+        return length * (self.cost - self.shared) + -(-length // self.span) * self.shared
 
     def work(self) -> int:
         """About how many scalar steps `all` takes."""
@@ -72,7 +82,7 @@ class OnDemand(Elements):
 
     def __getitem__(self, where: Any) -> Any:
         if type(where) is slice:
-            return [self.at(i) for i in range(where.start, where.stop)]
+            return self.run(where.start, 1, where.stop - where.start)
         return self.at(where)
 
 
@@ -90,6 +100,10 @@ class Whole(Elements):
 
     def __getitem__(self, where: Any) -> Any:
         return self.all()[where]
+
+    def run(self, start: int, step: int, length: int) -> list[Value]:
+        end = start + step * length
+        return self.all()[start : end if end >= 0 else None : step]
 
     def candidates(self) -> Sequence[Value]:
         return self.all()
@@ -118,6 +132,18 @@ class Periodic(OnDemand):
             values[index] = value
         return values
 
+    def run(self, start: int, step: int, length: int) -> list[Value]:
+        cycle, period = self.cycle, len(self.cycle)
+        if length <= len(self.markers):
+            return super().run(start, step, length)
+        lap = [cycle[i % period] for i in range(start, start + step * min(length, period), step)]
+        values = lap if length <= period else (lap * -(-length // period))[:length]
+        for index, value in self.markers.items():
+            place, rest = divmod(index - start, step)
+            if not rest and 0 <= place < length:
+                values[place] = value
+        return values
+
     def landmarks(self) -> list[int]:
         return list(islice(self.markers, MOST_LANDMARKS))
 
@@ -134,6 +160,35 @@ class Strided(OnDemand):
     def __init__(self, base: Elements, shape: Sizes, strides: Sizes, offset: int = 0) -> None:
         self.base, self.shape, self.strides, self.offset = base, shape, strides, offset
         self.count, self.cost = prod(shape), base.cost
+        if base.cost > 1 and self.count:
+            length, step = self.axes[-1]
+            if step == 0:
+                self.shared, self.span = base.cost - 1, length
+            elif step == 1:
+                self.shared, self.span = base.shared, min(length, base.span)
+
+    @property
+    def axes(self) -> list[tuple[int, int]]:
+        """The fewest sizes and strides that give the same elements, and at least one pair."""
+        merged: list[tuple[int, int]] = []
+        for size, stride in zip(self.shape, self.strides):
+            if size != 1:
+                goes_on = merged and merged[-1][1] == size * stride
+                merged.append((size * merged.pop()[0] if goes_on else size, stride))
+        return merged or [(1, 1)]
+
+    def _row(self, source: int, step: int, length: int) -> list[Value]:
+        return self.base.run(source, step, length) if step else [self.base[source]] * length
+
+    def run(self, start: int, step: int, length: int) -> list[Value]:
+        if step != 1 or length < 2:
+            return super().run(start, step, length)
+        values, (row, stride), end = [], self.axes[-1], start + length
+        while start < end:
+            taken = min(row - start % row, end - start)
+            values += self._row(self.source_of(start), stride, taken)
+            start += taken
+        return values
 
     def source_of(self, index: int) -> int:
         return self.offset + sum(map(int.__mul__, unravel(index, self.shape), self.strides))
@@ -144,15 +199,12 @@ class Strided(OnDemand):
     def all(self) -> list[Value]:
         if not self.count:
             return []
-        axes = [axis for axis in zip(self.shape, self.strides) if axis[0] != 1]
-        length, step = axes.pop() if axes else (1, 1)
-        while axes and axes[-1][1] == length * step:  # outer axes that go on where a row ends
-            length *= axes.pop()[0]
+        *axes, (length, step) = self.axes
         starts = [self.offset]
         for size, stride in axes:
             starts = [start + stride * i for start in starts for i in range(size)]
         if type(self.base) is not Whole:
-            return [self.base[start + step * i] for start in starts for i in range(length)]
+            return [value for start in starts for value in self._row(start, step, length)]
         base, values, span = self.base.all(), [], step * length
         for start in starts:
             end = start + span
@@ -202,13 +254,22 @@ class Mapped(OnDemand):
         self.count = sources[0].count
         for source in sources:
             self.cost += source.cost
+            if source.shared:
+                self.span = min(self.span, source.span) if self.shared else source.span
+                self.shared += source.shared
 
     def at(self, index: int) -> Value:
         operands = [source[index] for source in self.sources]
         return None if None in operands else self.function(*operands)
 
     def all(self) -> list[Value]:
-        columns, function = [source.all() for source in self.sources], self.function
+        return self._of([source.all() for source in self.sources])
+
+    def run(self, start: int, step: int, length: int) -> list[Value]:
+        return self._of([source.run(start, step, length) for source in self.sources])
+
+    def _of(self, columns: list[list[Value]]) -> list[Value]:
+        function = self.function
         for column in columns:
             if None in column:
                 return [None if None in row else function(*row) for row in zip(*columns)]
@@ -221,7 +282,8 @@ class Mapped(OnDemand):
 class Computed(OnDemand):
     """Element `i` is `function(i, *sources)`, which reads about `reads` elements.
 
-    `at_once` is a quicker way to all of them, from the sources' elements in lists.
+    `at_once` is a quicker way to all of them, from the sources' elements in lists. With `in_runs`,
+    the function reads slices.
     """
 
     def __init__(
@@ -230,11 +292,14 @@ class Computed(OnDemand):
         function: Callable[..., Value],
         *sources: Elements,
         reads: int = 1,
+        in_runs: bool = False,
         seams: Callable[[], list[int]] = list,
         at_once: Callable[..., list[Value]] | None = None,
     ) -> None:
         self.count, self.function, self.sources, self.reads = count, function, sources, reads
         self.cost = 1 + reads * max([0, *[source.cost for source in sources]])
+        if in_runs:
+            self.cost = 1 + max(source.run_cost(reads) for source in sources)
         self.seams, self.at_once = seams, at_once
 
     def at(self, index: int) -> Value:
@@ -259,11 +324,18 @@ class Lanes(OnDemand):
     ) -> None:
         self.length, self.function, self.sources, self.effort = length, function, sources, effort
         self.count = sources[0].count
-        self.cost = 1 + length * (effort + sum(source.cost for source in sources))
+        self.cost = 1 + length * effort + sum(source.run_cost(length) for source in sources)
+        self.shared, self.span = self.cost - 1, max(length, 1)
+        self._kept: dict[int, list[Value]] = {}
 
     def at(self, index: int) -> Value:
         start = index - index % self.length
-        return self.function(*(s[start : start + self.length] for s in self.sources))[index - start]
+        if start not in self._kept:
+            if len(self._kept) >= LANES_KEPT:
+                self._kept.clear()
+            runs = (source[start : start + self.length] for source in self.sources)
+            self._kept[start] = self.function(*runs)
+        return self._kept[start][index - start]
 
     def all(self) -> list[Value]:
         columns, length = [source.all() for source in self.sources], self.length
@@ -272,6 +344,26 @@ class Lanes(OnDemand):
 
     def work(self) -> int:
         return self.count * self.cost // max(self.length, 1)
+
+
+class Prefixes(Lanes):
+    """Each element is `reduce` of its run up to and including it, so one needs no other."""
+
+    def __init__(
+        self, length: int, reduce: Callable[[list[Value]], Value], source: Elements, effort: int
+    ) -> None:
+        def lane(values: list[Value]) -> list[Value]:
+            return [reduce(values[: i + 1]) for i in range(length)]
+
+        super().__init__(length, lane, source, effort=effort)
+        self._reduce, self._work = reduce, super().work()
+        self.cost, self.shared = 1 + source.run_cost(length), 0
+
+    def at(self, index: int) -> Value:
+        return self._reduce(self.sources[0][index - index % self.length : index + 1])
+
+    def work(self) -> int:
+        return self._work
 
 
 class Reordered(Strided):

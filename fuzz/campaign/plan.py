@@ -15,6 +15,7 @@ _STRICT_SHARES = _SHARES | {"inplace": 1}
 LONG_FAMILIES = ("model", "inplace")
 _EARLY_HUGE, _HUGE_THINS_AT = (30, 50, 70), 20_000
 _FOCUSED_EVERY = 3
+_LARGE_EVERY = 53  # such a case takes as long as a dozen small ones
 # A chain costs as much as several small cases. An eager library fuses none, so it gets few.
 CHAIN_EVERY, EAGER_CHAIN_EVERY = 7, 101
 
@@ -50,6 +51,9 @@ class Plan:
         every = 1000 if index < _HUGE_THINS_AT else 3000
         if "huge" in self.families and (index % every == 10 or index in _EARLY_HUGE):
             return "huge"
+        has_others = self._small or "model" in self.families
+        if "large" in self.families and (index % _LARGE_EVERY == 20 or not has_others):
+            return "large"
         if "model" in self.families:
             chains, turn = divmod(index, self.chain_every)
             if turn == self.chain_every - 1 or not self._small:

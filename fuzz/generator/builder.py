@@ -89,6 +89,10 @@ class Builder(Draft):
         self.dims: list[Varying] = []
         self.applied: set[tuple[Op, DType]] = set()
 
+    def evaluator(self) -> Evaluator:
+        """For one input or node."""
+        return Evaluator(self.profile.numerics, budget=200_000 * self.runs)
+
     def attempt(self) -> "_Attempt":
         """Takes back all that was added inside, if it turns out not to suit."""
         return _Attempt((self.inputs, self.nodes, self.vars, self.dims))
@@ -182,8 +186,8 @@ class Builder(Draft):
         x = Input(f"x{len(self.inputs)}", dtype, dims, fill, layout, constant)
         self.inputs.append(x)
         if fixed:
-            return self._add(x.name, x.type, [Evaluator().input(x, {})] * self.runs)
-        return self._add(x.name, x.type, [Evaluator().input(x, b) for b in self.bindings()])
+            return self._add(x.name, x.type, [self.evaluator().input(x, {})] * self.runs)
+        return self._add(x.name, x.type, [self.evaluator().input(x, b) for b in self.bindings()])
 
     def operand(self, dtype: DType, shape: Extents, **style: bool) -> Var:
         """A value of this type: an earlier one, a new input, or one computed from a new input."""
@@ -232,7 +236,7 @@ class Builder(Draft):
 
     def add_node(self, node: Node, args: Sequence[Var]) -> Var:
         definition = DEFINITIONS[node.op]
-        evaluator = Evaluator(self.profile.numerics, budget=200_000 * self.runs)
+        evaluator = self.evaluator()
         runs = self._evaluated(node, args, evaluator)
         if self.may_vary or isinstance(definition, ShapedAtRunTime):
             types = result_types(node, [x.type for x in args])

@@ -62,7 +62,7 @@ def _against_guards(c: Choices, case: Case, fed: list[Input]) -> Iterator[LaterC
 
 def for_a_compiler(c: Choices, case: Case, family: str, options: tuple[str, ...]) -> Case:
     """Raises Redraw for most cases that would need a compile of C++ to themselves."""
-    if family == "huge":
+    if family in ("huge", "large"):
         return replace(case, options=options)
     is_cheap = bool(tier_in(options))
     is_odd = (case.dims and family != "dynamic") or (case.gradients and family != "grad")

@@ -16,6 +16,7 @@ from shapefuzz.fuzz.generator.growth import WIDEST_FAN, fan_out, grow
 from shapefuzz.fuzz.generator.huge import huge
 from shapefuzz.fuzz.generator.inplace.programs import inplace
 from shapefuzz.fuzz.generator.invalid import invalid
+from shapefuzz.fuzz.generator.large import large
 from shapefuzz.fuzz.generator.model.chains import model
 from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.rewrite import rewrite
@@ -80,7 +81,7 @@ def grad(c: Choices, profile: Profile) -> Built:
 
 FAMILIES: dict[str, Callable[[Choices, Profile], Built]] = {
     family.__name__: family
-    for family in (edge, dynamic, huge, grad, invalid, rewrite, model, inplace, fusion)
+    for family in (edge, dynamic, huge, grad, invalid, rewrite, model, inplace, fusion, large)
 }
 
 

@@ -4,7 +4,7 @@ from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.refusals import reason_for
 from shapefuzz.oracles.judging.trial import Trial
-from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.oracles.judging.verdict import OUT_OF_BOUNDS, Verdict
 from shapefuzz.oracles.process.nursery import Answer, Death
 
 # How a runtime reports that the library's own shape inference contradicts its result.
@@ -12,11 +12,12 @@ _MISINFERRED = "AssertionError: inferred shape: "
 
 
 def verdict_on(oracle: Oracle, trial: Trial, program: Program, answer: Answer | Death) -> Verdict:
+    size = "huge" if trial.huge else "large" * trial.case.scouted
     if isinstance(answer, Death):
         if answer.kind in ("killed", "starved"):
             return Verdict("skipped", f"the worker {answer.message}")
-        if answer.kind != "crash" and trial.huge:
-            return Verdict("skipped", f"a huge case ran out of {answer.kind.removesuffix('out')}")
+        if answer.kind != "crash" and size:
+            return Verdict("skipped", f"a {size} case ran out of {answer.kind.removesuffix('out')}")
         return Verdict(answer.kind, answer.message, program.node_at(answer.line))
     runs, error, line = answer.runs, answer.error, answer.line
     if error is None:
@@ -24,12 +25,14 @@ def verdict_on(oracle: Oracle, trial: Trial, program: Program, answer: Answer | 
     node, error = program.node_at(line), oracle.worded(error)[:4000]
     if error.startswith(_MISINFERRED):
         return Verdict("shape", error.removeprefix(_MISINFERRED), None, len(runs))
+    if error.startswith(f"AssertionError: {OUT_OF_BOUNDS}"):
+        return Verdict("mutation", error.partition(": ")[2], None, len(runs))
     too_large = reason_for(error, oracle.size_refusals) if trial.huge else None
     if reason := too_large or oracle.limitation(error):
         return Verdict("unsupported", reason)
     if oracle.is_out_of_memory(error):
-        if trial.huge:
-            return Verdict("skipped", "a huge case ran out of memory")
+        if size:
+            return Verdict("skipped", f"a {size} case ran out of memory")
         return Verdict("memory", error, node, len(runs))
     if trial.case.invalid and node in (None, trial.case.nodes[-1].name):
         return Verdict("agree")

@@ -31,7 +31,7 @@ SLOWEST_BYTES_PER_SECOND = 2**28  # a huge case gets time for its tensors at thi
 def allowance(oracle: Oracle, trials: Sequence[Trial], limits: Limits) -> tuple[float, int]:
     """The seconds and bytes that one program may take."""
     footprint = sum(trial.footprint for trial in trials)
-    memory = SMALL_CASE_MEMORY + 2 * footprint
+    memory = SMALL_CASE_MEMORY + 2 * footprint + max(trial.scout_bytes for trial in trials)
     if trials[0].huge:
         memory = limits.memory if footprint >= HUGE_BYTES else min(memory, limits.memory)
     tensors = (x for trial in trials for known in trial.values for x in known.values())
@@ -258,14 +258,20 @@ class Checker:
         return again
 
     def _answer(self, group: list[Trial], limits: Limits) -> Answer | Death:
-        # A huge case that takes too long is no finding, so it is not worth waiting for.
-        cutoff = self._cutoff._replace(grace=0) if group[0].huge else self._cutoff
+        # A huge or large case that takes too long is no finding, so it is not worth waiting for.
+        is_slow = group[0].huge or group[0].case.scouted
+        cutoff = self._cutoff._replace(grace=0) if is_slow else self._cutoff
         return self._worker.answer(*allowance(self.oracle, group, limits), cutoff)
 
     def _look_for_leak(
         self, trial: Trial, program: Program, verdicts: dict[Trial, Verdict], limits: Limits
     ) -> None:
-        if trial.huge or verdicts[trial].kind != "agree" or not self._worker.alive:
+        if (
+            trial.huge
+            or trial.scout_bytes
+            or verdicts[trial].kind != "agree"
+            or not self._worker.alive
+        ):
             return
 
         def growth() -> int:

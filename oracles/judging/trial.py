@@ -1,9 +1,8 @@
 """A case made ready for one oracle: what to read back, what it must be, and the judgement."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from math import copysign, prod
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -22,19 +21,23 @@ from shapefuzz.engine.numerics.rounding import Allowance
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.draws import Draws
 from shapefuzz.engine.values.evaluate import Evaluation, evaluate
-from shapefuzz.engine.values.probes import probes
+from shapefuzz.engine.values.probes import few_probes, probes
 from shapefuzz.engine.values.tensor import Periodic, Tensor, unravel
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.footprint import is_abstract, size_of
+from shapefuzz.oracles.judging.suspects import Suspects, examined
 from shapefuzz.oracles.judging.verdict import ALIASING, WRONG_SIGN, Difference, Verdict
+from shapefuzz.oracles.scout.plan import BYTES_PER_ELEMENT, ScoutPlan, scout_plan
 
 HUGE_BYTES = 2**28  # a case with a tensor this large is rationed, and may be skipped
 MOST_DIFFERENCES = 16
 MOST_PLACES = 256
 MOST_DRAWS = 2**16
+# Steps for the probes of a scouted case's tensor: if the scout reaches it, and if it does not.
+BESIDE_THE_SCOUT, WITHOUT_THE_SCOUT = 8, 30_000
 
-Observation = tuple[str, Sizes, bytes]
+Observation = tuple[Any, ...]  # a dtype, a shape, the bytes read, and then any word of the scout
 
 
 class Expectation(NamedTuple):
@@ -49,16 +52,30 @@ class Expectation(NamedTuple):
 
 
 def _expect(
-    name: str, tensor: Tensor, *, is_input: bool, shapes_only: bool, signed: bool
+    name: str, tensor: Tensor, steps: int | None, *, is_input: bool, shapes_only: bool, signed: bool
 ) -> Expectation:
+    """`steps` limit the work for probes."""
     elements, places = tensor.elements, None
     if shapes_only:
         places = []
     elif not (tensor.whole or (isinstance(elements, Draws) and elements.count <= MOST_DRAWS)):
-        places = probes(tensor)
+        places = probes(tensor) if steps is None else few_probes(tensor, steps)
     values = elements.all() if places is None else [elements[i] for i in places]
     signed = signed and elements.is_signed and tensor.dtype.is_float
     return Expectation(name, tensor, places, values, is_input, signed)
+
+
+def _with_suspects(expected: Expectation, observed: Observation) -> tuple[Expectation, Observation]:
+    """As if the suspects had been among the probes."""
+    if not expected.probes or not observed[3][0] or observed[0] != expected.tensor.dtype.name:
+        return expected, observed
+    rows = examined(expected.tensor, Suspects(*observed[3]))
+    data, width = observed[2], len(observed[2]) // len(expected.probes)
+    for i, (place, value) in enumerate(zip(expected.probes, expected.values)):
+        rows[place] = value, data[i * width : (i + 1) * width]
+    places = sorted(rows)
+    values, parts = zip(*[rows[place] for place in places])
+    return expected._replace(probes=places, values=list(values)), (*observed[:2], b"".join(parts))
 
 
 def _with_memory(case: Case, known: Contents, expected: list[Expectation]) -> list[Expectation]:
@@ -85,6 +102,8 @@ class Trial:
     """Raises Unsupported if the oracle cannot take the case, and CaseError if the engine cannot."""
 
     def __init__(self, oracle: Oracle, case: Case, earlier: Evaluation | None = None) -> None:
+        if (own := oracle.adapted(case)) is not case:
+            case, earlier = own, None
         if not oracle.tiers and (case.options or case.calls):
             case = replace(case, options=(), calls=())
         if not oracle.has_writes and case.uses_memory:
@@ -115,17 +134,45 @@ class Trial:
         names = [] if case.invalid else inputs + list(case.results)
         signed = case.outputs if numerics.signs_zeros else ()  # a gradient may be summed from 0
         self.expectations: list[list[Expectation]] = []
-        for known in self.values:
+        self._plans: list[ScoutPlan | None] = []
+        for turn, known in enumerate(self.values):
             shapes_only = case.shapes_only or oracle.may_change_values(case, known)
-            expect = partial(_expect, shapes_only=shapes_only)
+            is_probed = not (shapes_only or all([known[name].whole for name in names]))
+            self._plans.append(plan := self._plan(turn, known) if is_probed else None)
+            run = []
+            for i, name in enumerate(names):
+                steps = BESIDE_THE_SCOUT if plan and name in plan.reached else WITHOUT_THE_SCOUT
+                is_input = i < len(inputs)
+                run.append(
+                    _expect(
+                        name,
+                        known[name] if is_input else oracle.with_leeway(known[name]),
+                        steps if case.scouted else None,
+                        is_input=is_input,
+                        shapes_only=shapes_only,
+                        signed=name in signed,
+                    )
+                )
             self.expectations.append(
-                [
-                    expect(name, known[name], is_input=i < len(inputs), signed=name in signed)
-                    for i, name in enumerate(names)
-                ]
+                _with_memory(case, known, run) if isinstance(known, Contents) else run
             )
-            if isinstance(known, Contents):
-                self.expectations[-1] = _with_memory(case, known, self.expectations[-1])
+        self.scout_bytes = BYTES_PER_ELEMENT * max(p.elements if p else 0 for p in self._plans)
+
+    def _plan(self, turn: int, known: Mapping[str, Tensor]) -> ScoutPlan | None:
+        case, later = self.case, turn - len(self.case.bindings)
+        if later < 0:
+            return scout_plan(case, case.bindings[turn], known)
+        return scout_plan(as_called(case, case.calls[later]), case.bindings[0], known)
+
+    def look_at(self, turn: int, name: str | None, places: Sequence[int]) -> None:
+        """Adds probes, for a program that has no scout."""
+        run = self.expectations[self._turns.index(turn)] if turn in self._turns else []
+        for i, e in enumerate(run):
+            if e.name == name and e.probes:
+                chosen = sorted(
+                    {*e.probes, *(p for p in places if 0 <= p < e.tensor.elements.count)}
+                )
+                run[i] = e._replace(probes=chosen, values=[e.tensor.elements[p] for p in chosen])
 
     def _with_answered_calls(self, oracle: Oracle) -> Case:
         """Adds the values of the later calls, and leaves out those that cannot be judged."""
@@ -157,19 +204,27 @@ class Trial:
         )
         return set(filter(None, used))
 
-    def reads(self) -> list[list[tuple[Sizes, list[int] | None]]]:
-        return [[(e.tensor.shape, e.probes) for e in run] for run in self.expectations]
+    def reads(self) -> list[tuple[list[tuple[Sizes, list[int] | None]], Any]]:
+        return [
+            (
+                [(e.tensor.shape, e.probes) for e in run],
+                plan and plan.for_worker([e.name if e.probes else None for e in run]),
+            )
+            for run, plan in zip(self.expectations, self._plans)
+        ]
 
     def judge(self, runs: Sequence[Sequence[Observation]]) -> Verdict:
         """Compares what the library returned under each binding, in order."""
         if self.case.invalid:
             message = f"gave an answer for a case that breaks {self.case.invalid}"
             return Verdict("accepted", message, self.case.nodes[-1].name)
-        checked = undecided = 0
+        checked = undecided = screened = 0
         probed = False
         for binding, (expectations, run) in enumerate(zip(self.expectations, runs, strict=True)):
             # Inputs come first: a changed one would make correct results look wrong.
             for expected, observed in zip(expectations, run, strict=True):
+                if is_screened := len(observed) > 3 and observed[3] is not None:
+                    expected, observed = _with_suspects(expected, observed)
                 if not _is_right(expected, observed):
                     return replace(_failure(expected, observed), binding=self._turns[binding])
                 if expected.is_written or not (expected.is_input or expected.among):
@@ -177,9 +232,12 @@ class Trial:
                     if type(expected.tensor.elements) is Draws:
                         values = values[:1]  # draws are judged together, and so count once
                     checked += len(values)
+                    screened += expected.tensor.elements.count * is_screened
                     probed |= bool(expected.probes)
                     undecided += count_undecided(values, dtype)
-        return Verdict("agree", checked=checked, undecided=undecided, probed=probed)
+        return Verdict(
+            "agree", checked=checked, undecided=undecided, screened=screened, probed=probed
+        )
 
 
 def _is_right(expected: Expectation, observed: Observation) -> bool:
@@ -212,7 +270,7 @@ def _failure(expected: Expectation, observed: Observation) -> Verdict:
     if expected.among:
         return _wrongly_shared(expected, observed[2])
     name, (dtype, shape, elements) = expected.name, expected.tensor
-    actual_dtype, actual_shape, data = observed
+    actual_dtype, actual_shape, data = observed[:3]
 
     def failure(kind: str, message: str, *differences: Any) -> Verdict:
         if expected.is_input and not expected.is_written:

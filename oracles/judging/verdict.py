@@ -19,6 +19,7 @@ FINDING_KINDS = (
 LEAK = "a leak: "  # opens the message of a `memory` verdict on a case that keeps what it takes
 WRONG_SIGN = "the sign of a zero: "  # opens that of a `value` verdict with no other fault
 ALIASING = "aliasing: "  # opens that of a `mutation` verdict on what shares memory with what
+OUT_OF_BOUNDS = "out of bounds: "  # opens that of a `mutation` verdict on a guard band
 
 
 class Difference(NamedTuple):
@@ -38,6 +39,7 @@ class Verdict:
     checksum: int = 0  # of a wrong result, to tell whether it changes from run to run
     checked: int = 0
     undecided: int = 0
+    screened: int = 0  # by the scout
     probed: bool = False  # some result was too large to compare whole
 
     @property

@@ -25,7 +25,9 @@ import time
 import traceback
 import warnings
 from contextlib import suppress
+from functools import lru_cache
 from multiprocessing.connection import Connection
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -60,16 +62,37 @@ def observe(scope: Any, tensor: Any, shape: Any, probes: Any) -> Any:
     return dtype, actual_shape, scope["read"](tensor, probes, scope["COPY_LIMIT"]).tobytes()
 
 
+@lru_cache(1)
+def scout() -> Any:
+    folder = Path(__file__).resolve().parent.parent / "scout"
+    scope: Any = {}
+    for path in sorted(folder.glob("*runtime.py")):
+        exec(compile(path.read_bytes(), str(path), "exec"), scope)
+    return scope["screen"]
+
+
+def observe_all(scope: Any, tensors: Any, reads: Any, plan: Any) -> Any:
+    seen = [observe(scope, x, *how) for x, how in zip(tensors, reads)]
+    if plan is None:
+        return seen
+
+    def elements_of(i: int) -> Any:
+        return scope["read"](tensors[i]) if seen[i][1] == reads[i][0] else None
+
+    return [(*own, suspects) for own, suspects in zip(seen, scout()(plan, elements_of))]
+
+
 def execute(runtime: Any, text: str, data: Any, wanted: Any) -> Any:
-    """Runs one program. `wanted` gives a shape and probes for each tensor that each run yields."""
+    """Runs one program. For each run, `wanted` has each tensor's shape and probes, and a plan for
+    the scout or None.
+    """
     scope, runs = dict(runtime, **data), []
     linecache.cache[PROGRAM] = (len(text), None, text.splitlines(True), PROGRAM)
     code = compile(text, PROGRAM, "exec")
     try:
         exec(code, scope)
-        for reads, (inputs, results) in zip(wanted, scope["run"]()):
-            tensors = list(inputs) + list(results)
-            runs.append([observe(scope, x, *how) for x, how in zip(tensors, reads)])
+        for how, (inputs, results) in zip(wanted, scope["run"]()):
+            runs.append(observe_all(scope, list(inputs) + list(results), *how))
     except Exception as error:
         steps = traceback.walk_tb(error.__traceback__)
         lines = [line for frame, line in steps if frame.f_code.co_filename == PROGRAM]

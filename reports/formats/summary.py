@@ -80,7 +80,11 @@ def summary(run: Run) -> dict[str, Any]:
         "replays": dict(tally.replays),
         "families": dict(sorted(tally.families.items())),
         "coverage": {condition: tally.coverage[condition] for condition in run.conditions},
-        "elements": {"checked": tally.checked, "undecided": tally.undecided},
+        "elements": {
+            "checked": tally.checked,
+            "undecided": tally.undecided,
+            "screened": tally.screened,
+        },
         "mean_ops": round(tally.nodes / max(tally.judged_cases, 1), 2),
         "compared_at_probes": tally.probed,
         "findings": [_finding(entry) for entry in run.entries],

@@ -10,6 +10,7 @@ from shapefuzz.engine.values.evaluate import evaluate
 from shapefuzz.engine.values.probes import probes
 from shapefuzz.engine.values.tensor import Tensor
 from shapefuzz.oracles.judging.trial import MOST_PLACES
+from shapefuzz.oracles.scout.plan import LARGEST_SCREENED
 from shapefuzz.regressions.finding import Finding
 
 MOST_COLUMNS, MOST_ROWS = 48, 24
@@ -19,7 +20,7 @@ _LABEL_WIDTH = 60
 
 
 class Grid(NamedTuple):
-    """A tensor that was compared whole. The cells of each colour are SVG path data."""
+    """A tensor that was compared or screened whole. The cells of each colour are SVG path data."""
 
     shape: Sizes
     columns: int
@@ -29,6 +30,7 @@ class Grid(NamedTuple):
     right: str
     wrong: str
     unrecorded: str
+    is_sample: bool
 
 
 class Line(NamedTuple):
@@ -53,7 +55,7 @@ def _runs(cells: Iterable[tuple[int, int]]) -> str:
     return "".join(f"M{run[0][1]} {run[0][0]}h{len(run)}" for run in strokes)
 
 
-def _grid(shape: Sizes, count: int, wrong: list[int]) -> Grid:
+def _grid(shape: Sizes, count: int, wrong: list[int], *, is_sample: bool) -> Grid:
     length = next((size for size in reversed(shape) if size > 1), 1)
     if length == count > MOST_COLUMNS:
         length = WRAPPED_AT
@@ -61,7 +63,7 @@ def _grid(shape: Sizes, count: int, wrong: list[int]) -> Grid:
     across, down = -(-length // MOST_COLUMNS), -(-lines // MOST_ROWS)
     columns, rows = -(-length // across), -(-lines // down)
     bad = {(index // length // down, index % length // across) for index in wrong}
-    known = _recorded_up_to(wrong, count)
+    known = -1 if is_sample else _recorded_up_to(wrong, count)
     right: list[tuple[int, int]] = []
     unrecorded: list[tuple[int, int]] = []
     for row in range(rows):
@@ -71,7 +73,7 @@ def _grid(shape: Sizes, count: int, wrong: list[int]) -> Grid:
                 last = last_line * length + min((column + 1) * across, length) - 1
                 (unrecorded if min(last, count - 1) > known else right).append((row, column))
     paths = map(_runs, (right, bad, unrecorded))
-    return Grid(shape, columns, rows, length, across * down, *paths)
+    return Grid(shape, columns, rows, length, across * down, *paths, is_sample=is_sample)
 
 
 def _line(tensor: Tensor, wrong: list[int]) -> Line:
@@ -103,8 +105,8 @@ def wrong_places(finding: Finding) -> Grid | Line | None:
         tensor = evaluate(case, case.bindings[facts.binding]).get(facts.node or "")
         if tensor is None or wrong[0] < 0 or wrong[-1] >= tensor.elements.count:
             return None
-        if tensor.whole:
-            return _grid(tensor.shape, tensor.elements.count, wrong)
+        if tensor.elements.count <= LARGEST_SCREENED:
+            return _grid(tensor.shape, tensor.elements.count, wrong, is_sample=not tensor.whole)
         return _line(tensor, wrong)
     except CaseError:
         return None

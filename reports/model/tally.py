@@ -15,6 +15,7 @@ class Tally:
     nodes: int = 0  # of the judged cases
     checked: int = 0
     undecided: int = 0
+    screened: int = 0
     probed: int = 0
     families: Counter[str] = field(default_factory=Counter)  # of the lane that got furthest
     lanes: Counter[tuple[str, str]] = field(default_factory=Counter)  # cases by oracle and family
@@ -38,6 +39,7 @@ class Tally:
             self.reasons[oracle, verdict.kind, verdict.message] += 1
         self.checked += verdict.checked
         self.undecided += verdict.undecided
+        self.screened += verdict.screened
         self.probed += verdict.probed
 
     def count_case(self, oracle: str, family: str, verdict: Verdict) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from shapefuzz.engine.graph.case import Case, Node
 from shapefuzz.engine.numerics.dtypes import FLOAT16, FLOAT32, FLOAT64
 from shapefuzz.engine.numerics.rounding import FULL, Allowance, Numerics
-from shapefuzz.oracles.base import Oracle, Values
+from shapefuzz.oracles.base import THREADS, Oracle, Values
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.libraries.onnxruntime.fused_rounding import ignores_bias_scale, widened_for
@@ -94,9 +94,11 @@ class OnnxRuntime(OnnxConsumer):
         "provider": "CPUExecutionProvider",
         "optimiser": "all",
         "without": "",
+        "threads": "",
         **OnnxConsumer.keys,
     }
-    choices = {"optimiser": tuple(_LEVELS), **OnnxConsumer.choices}
+    choices = {"optimiser": tuple(_LEVELS), "threads": THREADS, **OnnxConsumer.choices}
+    families = (*OnnxConsumer.families, "large")
     takes_fed_arguments = True
     refusals = _LIMITATIONS
     size_refusals = {r"(\w+) output tensor would require more": "{} refuses a result of over 4 GiB"}
@@ -146,7 +148,8 @@ class OnnxRuntime(OnnxConsumer):
     def session(self, writer: OnnxWriter) -> str:
         provider, level = self.options["provider"], _LEVELS[self.options["optimiser"]]
         without = self.options["without"] and f", without={self.options['without'].split(':')}"
-        return f'load(model(), "{provider}", "{level}"{without})'
+        threads = f", threads={n}" if (n := self.threads_for(writer.case)) > 1 else ""
+        return f'load(model(), "{provider}", "{level}"{without}{threads})'
 
     def worded(self, error: str) -> str:
         error = _NOISE.sub("", error).replace("Non-zero status code returned ", "").strip()

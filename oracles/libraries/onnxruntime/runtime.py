@@ -13,6 +13,7 @@ import onnxruntime
 SETTINGS = {
     "session.disable_double_qdq_remover": "1",
     "session.qdq_matmulnbits_accuracy_level": "1",
+    "session.intra_op.allow_spinning": "0",  # idle threads would take the time of other jobs
 }
 LOSSY_PASSES = {"WeightBiasQuantization"}
 
@@ -31,10 +32,10 @@ def start(provider: str) -> "dict[str, Any]":
     }
 
 
-def load(model: Any, provider: str, optimiser: str, without: Any = ()) -> Any:
+def load(model: Any, provider: str, optimiser: str, without: Any = (), threads: int = 1) -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, optimiser)
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     options.enable_cpu_mem_arena = False  # it rounds a huge tensor up to a power of two
     options.log_severity_level = 4
     for key, value in SETTINGS.items():

@@ -53,7 +53,7 @@ class TorchCompile(TorchCompiler):
     remedy = "It needs `pip install torch numpy`, and a C++ compiler on PATH."
     runtime_files = (*TorchCompiler.runtime_files, Path(__file__).with_name("packing_runtime.py"))
     keys = {**TorchCompiler.keys, "backend": INDUCTOR, "without": ""}
-    families = ("edge", "dynamic", "grad", "huge", "rewrite", "model", "inplace", "fusion")
+    families = (*(name for name in Oracle.families if name != "invalid"), "fusion")
     # Whether a packed case draws the same numbers as it does alone is not specified.
     ops = tuple(op for op in TorchCompiler.ops if not DEFINITIONS[op].is_random)
     compile_seconds, pack = 120, 32

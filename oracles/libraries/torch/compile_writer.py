@@ -6,6 +6,7 @@ from typing import Any
 from shapefuzz.engine.graph import options as o
 from shapefuzz.engine.graph.calls import as_called, passed_scalars
 from shapefuzz.engine.graph.case import Case, Input, LaterCall
+from shapefuzz.oracles.base import SEVERAL_THREADS
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.libraries.torch.compilers import CompilerWriter
 from shapefuzz.oracles.libraries.torch.writer import hand_over
@@ -13,7 +14,6 @@ from shapefuzz.oracles.libraries.torch.writer import hand_over
 INDUCTOR = "inductor"
 # As the key `without`, it has the program raise the names of its parts. No SPEC can spell it.
 CENSUS = "?"
-_SOME_THREADS = 3
 _SETTINGS: dict[str, dict[str, Any]] = {
     o.CPP_WRAPPER: {"cpp_wrapper": True},
     o.THREADS: {"cpp.dynamic_threads": True},  # or a small loop would never be parallel
@@ -58,7 +58,7 @@ def _compiled(options: Sequence[str], backend: str, threads: int) -> str:
     arguments = ["program", repr(backend)]
     arguments += [f"{name}=True" for name in (o.DYNAMIC, o.AUTOMATIC_DYNAMIC) if name in options]
     if o.THREADS in options and threads == 1:
-        threads = _SOME_THREADS
+        threads = SEVERAL_THREADS
     arguments += [f"threads={threads}"] * (threads > 1)
     settings = {key: value for name in options for key, value in _SETTINGS.get(name, {}).items()}
     arguments += [f"options={settings}"] * bool(settings and backend == INDUCTOR)

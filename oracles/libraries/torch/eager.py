@@ -14,7 +14,7 @@ from shapefuzz.engine.numerics.rounding import HALF, Allowance, Numerics
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.ops.promotion import TORCH
 from shapefuzz.engine.ops.standardising import by_mean_of_squares
-from shapefuzz.oracles.base import Oracle, Unsupported, Values
+from shapefuzz.oracles.base import THREADS, Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging import footprint
@@ -45,8 +45,8 @@ class Torch(Oracle):
     runtime_files: ClassVar[tuple[Path, ...]] = (ARRAYS, Path(__file__).with_name("runtime.py"))
     remedy = "It needs `pip install torch numpy`."
     requirements = (("<2.3", "numpy<2"),)
-    keys = {"device": "cpu", "threads": "1"}
-    choices = {"threads": tuple(map(str, range(1, 257)))}
+    keys = {"device": "cpu", "threads": ""}
+    choices = {"threads": THREADS}
     ops, promotion = TABLE.ops, TORCH
     # torch asks this of avg_pool3d alone, on purpose: see `check_input_size` in ATen's Pool.h.
     refusals = {
@@ -67,7 +67,7 @@ class Torch(Oracle):
 
     @property
     def threads(self) -> int:
-        return int(self.options["threads"])
+        return int(self.options["threads"] or 1)
 
     def start(self) -> str:
         return f"start({self.device!r}{f', threads={self.threads}' * (self.threads > 1)})"
@@ -95,6 +95,8 @@ class Torch(Oracle):
         [case] = cases
         writer = TorchWriter(case, program, self.device)
         writer.define()
+        if (threads := self.threads_for(case)) != self.threads:
+            program.add(f"@on_threads({threads})")
         program.add("def run():")
         for binding in case.bindings:
             writer.make_inputs(binding)
@@ -145,5 +147,5 @@ def _is_device_error(error: str) -> bool:
 
 class TorchCuda(Torch):
     name = "torch:cuda"
-    keys = {"device": "cuda", "threads": "1"}
+    keys = {"device": "cuda", "threads": ""}
     remedy = "It needs an NVIDIA GPU and a CUDA build of torch."

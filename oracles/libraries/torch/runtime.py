@@ -61,6 +61,21 @@ def start_cuda(device: str) -> "dict[str, Any]":
     }
 
 
+def on_threads(count: int) -> Any:
+    def decorate(run: Any) -> Any:
+        def runs() -> Any:
+            before = torch.get_num_threads()
+            torch.set_num_threads(count)
+            try:
+                yield from run()
+            finally:
+                torch.set_num_threads(before)
+
+        return runs
+
+    return decorate
+
+
 def release() -> None:
     """Hands cached device memory back after a huge case, for the other jobs."""
     if torch.cuda.is_initialized():

@@ -1,0 +1,76 @@
+"""Sizes beside those of tiles and blocks, and fills whose long sums still show one lost term."""
+
+from bisect import bisect_left, bisect_right
+from math import prod
+
+from shapefuzz.engine.choices import Choices
+from shapefuzz.engine.graph.case import Fill, Sizes
+from shapefuzz.engine.numerics.dtypes import BOOL, DType
+from shapefuzz.fuzz.generator.values import draw_values
+
+_BLOCKS = [2**bits for bits in range(3, 23)] + [3 * 2**bits for bits in range(3, 21)]
+_EDGES = sorted(
+    [1, 2, 3, 4, 5, 7, 100, 1000, 10_000, *_BLOCKS[:20]]
+    + [block + more for block in _BLOCKS for more in (-1, 0, 1)]
+    + [block + block // 8 + 3 for block in _BLOCKS[:20]]
+)
+_EIGHTHS = [k / 8 for k in range(-16, 17)]
+# Each sums exactly in float32, and the sparse ones in 16 bits too.
+_EXACT: dict[tuple[float, ...], int] = {
+    tuple(_EIGHTHS): 25,
+    tuple(_EIGHTHS[17:]): 15,
+    (-3, -2, -1, 0, 1, 2, 3): 15,
+    (-1, 1, 1, *[0] * 13): 15,
+    (1, *[0] * 63): 6,
+    (1,): 4,
+}
+_DRAWN = 48
+
+
+def count_between(c: Choices, lo: int, hi: int) -> int:
+    """Each length in bits is as likely."""
+    least = 1 << c.between(lo.bit_length() - 1, hi.bit_length() - 1)
+    return c.between(max(least, lo), min(2 * least - 1, hi))
+
+
+def edge_size(c: Choices, lo: int, hi: int) -> int:
+    """From `lo` to `hi`, and mostly at or beside a block."""
+    hi = max(hi, lo)
+    edges = _EDGES[bisect_left(_EDGES, lo) : bisect_right(_EDGES, hi)]
+    return c.pick(edges) if edges and c.chance(80) else count_between(c, max(lo, 1), max(hi, 1))
+
+
+def split_count(c: Choices, count: int, rank: int) -> Sizes:
+    """A shape of at most `count` elements, and at least half as many: even, or with a long axis."""
+    sizes: list[int] = []
+    is_even = c.chance(55)
+    for left in range(rank, 1, -1):
+        room = count // prod(sizes)
+        fair = max(n for n in _EDGES if n**left <= room)
+        sizes.append(edge_size(c, -(-fair // 3) if is_even else 1, min(2 * fair, room)))
+    room = count // prod(sizes)
+    sizes.append(edge_size(c, room // 2 + 1, room))
+    return tuple(sizes if c.chance(40) else c.shuffled(sizes))
+
+
+def standing_out(c: Choices, dtype: DType, count: int, top: float) -> tuple[tuple[int, float], ...]:
+    """Markers beyond all of a cycle, so that an extreme lies in one block alone."""
+    places = {count - 1, c.below(count), count - 1 - c.below(min(count, 64))}
+    chosen = c.subset(sorted(places), 60)
+    signs = [1, 1, -1] if dtype.min else [1]
+    return tuple((i, dtype.store(c.pick(signs) * (top + c.between(1, 9)))) for i in chosen)
+
+
+def long_fill(
+    c: Choices, dtype: DType, count: int, *, moderate: bool = True, positive: bool = False
+) -> Fill:
+    """Drawn with a long prime period, so that no two tiles are alike."""
+    if dtype is BOOL or not moderate or c.chance(25):
+        pool = draw_values(c, dtype, _DRAWN, moderate=moderate, positive=positive)
+    else:
+        exact = [x if dtype.is_float else int(2 * x) for x in c.weighted(_EXACT)]
+        pool = dtype.store_all([abs(x) if positive or not dtype.min else x for x in exact])
+    markers = standing_out(c, dtype, count, 9) if dtype is not BOOL and c.chance(60) else ()
+    if positive:
+        markers = tuple((place, abs(value)) for place, value in markers)
+    return Fill(pool, markers, c.below(2**31))

@@ -1,0 +1,1 @@
+"""A second, rough way to every result, which says where the engine should look."""
