@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from shapefuzz.engine.graph.case import Case, Input, Node
 from shapefuzz.engine.numerics.dtypes import ALL, DType
-from shapefuzz.engine.numerics.rounding import DEFAULT, Numerics
+from shapefuzz.engine.numerics.rounding import DEFAULT, Allowance, Numerics
 from shapefuzz.engine.values.tensor import Tensor
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.footprint import is_abstract
@@ -63,6 +63,7 @@ class Oracle:
     compile_seconds: ClassVar[float] = 0  # allowed for each binding, on top of the timeout
     pack: ClassVar[int] = 1  # cases that `translate` can put into one program
     rehearsal: ClassVar[str] = ""  # a last line that makes a program run without being compiled
+    file = ""  # that declares it, if it is a user's kernel
 
     def __init__(self, options: Mapping[str, str], python: str) -> None:
         self.options, self.python = {**self.keys, **options}, python
@@ -73,6 +74,11 @@ class Oracle:
         """The SPEC without its interpreter, which is how findings name the oracle."""
         chosen = [f"{k}={v}" for k, v in self.options.items() if v != self.keys[k]]
         return ",".join([self.name, *chosen])
+
+    @property
+    def allowances(self) -> tuple[Allowance, ...]:
+        """Those that `with_leeway` applies."""
+        return ()
 
     @property
     def runtime(self) -> list[str]:
@@ -141,6 +147,10 @@ class Oracle:
     def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
         """For a pass that has a rewrite for each op, the ops that tell its bugs apart."""
         return []
+
+    def traits_of(self, case: Case) -> tuple[str, ...] | None:
+        """What tells its bugs apart, if the ops of a case do not."""
+        return None
 
     def kernel_of(self, node: Node) -> str:
         """The name under which its bugs are grouped. Ops that run the same code may share one."""

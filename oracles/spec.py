@@ -1,14 +1,16 @@
-"""Reads a SPEC, `NAME[,key=value]...`, as an oracle."""
+"""Reads a SPEC, `NAME[,key=value]...` or `FILE.py::NAME`, as an oracle."""
 
 import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
 
 from shapefuzz.engine.errors import quoted, unknown
 from shapefuzz.oracles import libraries
 from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.kernels import oracle as kernels
 from shapefuzz.oracles.third_party import oracle as third_party
 
 ORACLES: dict[str, type[Oracle]] = {
@@ -42,10 +44,31 @@ def _imported(name: str, python: str) -> Oracle:
         raise SpecError(f"oracle {name}: {type(error).__name__}: {error}") from None
 
 
+def _kernel(file: str, name: str, python: str, *, stored: bool) -> Oracle:
+    if name in ORACLES:
+        raise SpecError(f"{file}: a kernel cannot be called {name}, as an oracle is")
+    try:
+        return (kernels.NamedKernel if stored else kernels.KernelOracle)(file, name, python)
+    except ValueError as error:
+        raise SpecError(str(error)) from None
+
+
+def kernel_specs(argument: str) -> list[str]:
+    """Of `FILE.py::NAME`, or of each kernel in `FILE.py`."""
+    if kernels.SPEC.fullmatch(argument):
+        return [argument]
+    try:
+        return [f"{argument}::{name}" for name in kernels.kernels_in(argument)]
+    except ValueError as error:
+        raise SpecError(str(error)) from None
+
+
 def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -> Oracle:
     """`python` is the default interpreter. A `stored` SPEC is data, so it cannot choose one, and a
     third party's oracle is only named, not imported.
     """
+    if found := kernels.SPEC.fullmatch(spec):
+        return _kernel(found["file"], found["name"], python or sys.executable, stored=stored)
     name, *pairs = (part.strip() for part in spec.split(","))
     kind = ORACLES.get(name, Oracle)
     # torch:compil is a slip of the finger, not something to look up in the module torch.
@@ -69,11 +92,16 @@ def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -
     return third_party.Named(name, interpreter) if stored else _imported(name, interpreter)
 
 
-def stored_oracle(spec: str, python: str | None) -> Oracle:
+def stored_oracle(spec: str, python: str | None, project: Path | None = None) -> Oracle:
     """The oracle that a case file names, for running. A file cannot have a module imported, though
-    it can pick an entry point, whose module an installed package has named.
+    it can pick an entry point, whose module an installed package has named, or a kernel in the
+    working directory or the `project`.
     """
     oracle = oracle_from(spec, python, stored=True)
+    if oracle.file and project and not Path(oracle.file).is_file():
+        path = (project / oracle.file).resolve()
+        if path.is_relative_to(project.resolve()):
+            return oracle_from(f"{path}::{oracle.name}", python)
     if oracle.imports_user_code:
         raise SpecError(f"the case names {spec}, which imports code; give that oracle yourself")
     return oracle_from(spec, python)
@@ -82,9 +110,11 @@ def stored_oracle(spec: str, python: str | None) -> Oracle:
 def oracles_from(specs: Sequence[str], python: str | None = None) -> list[Oracle]:
     """Distinct oracles, each with a title of its own."""
     parsed = (oracle_from(spec, python) for spec in specs)
-    oracles = list({(oracle.label, oracle.python): oracle for oracle in parsed}.values())
+    oracles = list({(x.label, x.python, x.file): x for x in parsed}.values())
     labels = [oracle.label for oracle in oracles]
     for oracle in oracles:
         if labels.count(oracle.label) > 1:
+            if oracle.file:
+                raise SpecError(f"two files have a kernel called {oracle.name}; run them apart")
             oracle.title = f"{oracle.label},python={oracle.python}"
     return oracles

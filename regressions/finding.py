@@ -43,6 +43,11 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     releases: str = ""  # of the library, in which the bug was seen
     bisection: tuple[str, ...] = ()  # sentences from `shapefuzz bisect`
     model_nodes: tuple[str, ...] = ()  # the model's own names for the nodes in which it was found
+    kernel: str = ""  # the file that declares the oracle, if that is a user's kernel
+
+    @property
+    def spec(self) -> str:
+        return f"{self.kernel}::{self.oracle}" if self.kernel else self.oracle
 
     @property
     def may_vary(self) -> bool:
@@ -66,7 +71,7 @@ class Finding:
     after: tuple[Case, ...] = ()  # cases that must first run in the same worker
 
     def oracle(self, python: str | None = None) -> Oracle:
-        return oracle_from(self.facts.oracle, python, stored=True)
+        return oracle_from(self.facts.spec, python, stored=True)
 
     def signature(self) -> Signature:
         facts, oracle = self.facts, self.oracle()

@@ -20,7 +20,7 @@ from shapefuzz.regressions.text import printable
 _LAB = pytest.StashKey[Lab]()
 
 
-def _lab(config: pytest.Config) -> Lab:
+def lab_of(config: pytest.Config) -> Lab:
     if _LAB not in config.stash:
         timeout, memory = (config.getoption(f"shapefuzz_{key}") for key in ("timeout", "memory"))
         limits = Limits.given(timeout and parse_seconds(timeout), memory and parse_size(memory))
@@ -35,7 +35,7 @@ class CaseFile(pytest.File):
             stored = read(self.path)
         except CaseError as error:
             raise self.CollectError(str(error)) from None
-        named = stored.finding.facts.oracle if stored.finding else "torch"
+        named = stored.finding.facts.spec if stored.finding else "torch"
         spec = self.config.getoption("shapefuzz_oracle") or named
         yield CaseItem.from_parent(self, name=spec, stored=stored)
 
@@ -50,9 +50,11 @@ class CaseItem(pytest.Item):
         is_chosen = self.config.getoption("shapefuzz_oracle")
         try:
             oracle = (
-                oracle_from(self.name, python) if is_chosen else stored_oracle(self.name, python)
+                oracle_from(self.name, python)
+                if is_chosen
+                else stored_oracle(self.name, python, self.config.rootpath)
             )
-            checker = _lab(self.config).checker(oracle)
+            checker = lab_of(self.config).checker(oracle)
         except ValueError as error:
             pytest.fail(str(error), pytrace=False)
         except Unavailable as reason:

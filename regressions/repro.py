@@ -51,7 +51,8 @@ def _translated(oracle: Oracle, case: Case) -> str:
 
 
 def _check(expected: Expectation, variable: str) -> list[str]:
-    name, (dtype, shape, elements), probes = expected.name, expected.tensor, expected.probes
+    (dtype, shape, elements), probes = expected.tensor, expected.probes
+    name = re.sub(r"[^\w()]", "_", expected.name)
     subject = f'"input {name}", {variable}' if expected.is_input else f'"{name}", {variable}'
     at = f", at={probes}" if probes else ""
     typed = f'{subject}, "{dtype}", {shape}'
@@ -164,7 +165,8 @@ def reproducer(
     oracle: Oracle, case: Case, finding: Finding | None = None, limits: Limits | None = None
 ) -> str:
     """Raises Unsupported if the oracle cannot express the case."""
-    trial = Trial(oracle, renamed(case, names := plain_names(case)))
+    names = {} if oracle.file else plain_names(case)  # a kernel names its own
+    trial = Trial(oracle, renamed(case, names))
     if finding and (node := finding.facts.node):
         wrong_at = finding.facts.wrong_at[:MOST_DIFFERENCES]
         trial.look_at(finding.facts.binding, names.get(node, node), wrong_at)

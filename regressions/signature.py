@@ -106,6 +106,8 @@ def signature(
     optimiser_pass: str | None = None,
 ) -> Signature:
     """`node` is the first value that went wrong, if that is known."""
+    if (own := oracle.traits_of(case)) is not None:
+        return Signature(oracle.label, how, (), () if how.wording else own)
     if optimiser_pass:
         # A rewrite that gets a shape wrong also shows as the refusal of any op that comes later.
         spoilt = "value" if how.kind == "value" else "graph"
@@ -137,6 +139,7 @@ def signature(
         "gradient": case.gradients and not culprit,
         "dynamic": case.dims and not oracle.eager,
         "huge": any(size_of(x) >= HUGE_BYTES for x in tensors),
+        "large": case.scouted,
         "empty": any(x.elements.count == 0 for x in tensors),
         str(case.invalid): case.invalid,
         # The minimiser keeps a spelling only if the plain op does not fail.

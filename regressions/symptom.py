@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from shapefuzz.oracles.judging.verdict import ALIASING, LEAK, WRONG_SIGN
+from shapefuzz.oracles.judging.verdict import ALIASING, LEAK, OUT_OF_BOUNDS, WRONG_SIGN
 
 LONGEST_WORDING = 240
 ANY_WORD, ANY_WORDS = "<*>", "<...>"
@@ -69,6 +69,7 @@ class Symptom(NamedTuple):
 LEAKING = Symptom("memory", "leak")
 MISSIGNED = Symptom("value", "sign")  # so that it neither hides a wrong value nor stands in for one
 ALIASED = Symptom("mutation", "aliasing")
+OVERRUN = Symptom("mutation", "out of bounds")
 
 
 def symptom(kind: str, message: str) -> Symptom:
@@ -84,5 +85,7 @@ def symptom(kind: str, message: str) -> Symptom:
         return MISSIGNED
     if kind == "mutation" and message.startswith(ALIASING):
         return ALIASED
+    if kind == "mutation" and message.startswith(OUT_OF_BOUNDS):
+        return OVERRUN
     # Uninitialised memory shows as either of these, by luck.
     return Symptom("value" if kind == "nondeterministic" else kind, "")

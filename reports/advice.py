@@ -18,7 +18,7 @@ def _oracle_options(run: Run, entry: Entry) -> list[str]:
     """A finding stores no interpreter, and may not import code unless the user names the oracle."""
     label, options = entry.finding.facts.oracle, []
     if label in run.environments and entry.finding.oracle().imports_user_code:
-        options += ["--oracle", label]
+        options += ["--oracle", entry.finding.facts.spec]
     if label in run.interpreters:
         options += ["--python", run.interpreters[label]]
     return options
@@ -35,7 +35,7 @@ def next_steps(run: Run, entry: Entry, out: Path) -> list[Advice]:
     steps = [step("Run it again", "replay", facts.id, *oracle)]
     if entry.status == "fixed":
         return [*steps, step("Keep it as a regression test", "promote", facts.id)]
-    if not facts.bisection:
+    if not facts.bisection and not facts.kernel:
         steps.append(step("Find the node and pass behind it", "bisect", facts.id, *oracle))
     if entry.status == "regressed":
         releases = ("bisect", facts.id, "--releases", "PACKAGE")

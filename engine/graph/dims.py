@@ -145,6 +145,7 @@ def smaller_sizes(size: int, others: int = 1) -> list[int]:
     if size == 0:
         return [1, 2]
     sizes = [1, 2, 3, 4, 8, 16, 17, 32, 33, size // 2]
+    sizes += [2**bits + more for bits in range(6, 21) for more in (0, 1)]  # beside tiles and blocks
     if size * others > 2**24:
         # The thresholds at which a count, or an offset in bytes, stops fitting in 32 bits.
         limits = [2**bits + more for bits in range(28, 33) for more in (0, 1)]

@@ -143,7 +143,7 @@ class Job:
             if isinstance(trial, Trial) and verdict.judged:
                 if tier := checker.oracle.tier_of(trial.case):
                     tally.count_tier(title, tier, len(trial.values))
-                tally.allow(title, trial.allowances())
+                tally.allow(title, [*trial.allowances(), *checker.oracle.allowances])
                 tally.cover(conditions(trial.case, trial.values), len(trial.case.nodes))
             if case and verdict.failed:
                 hit = _hit(checker, index, Failure(case, verdict, str(draw)))
@@ -180,7 +180,7 @@ class Job:
             checker,
             hit.failure,
             earlier=earlier,
-            others=[other for other in self._checkers.values() if other is not checker],
+            others=[x for x in self._checkers.values() if x is not checker and not x.oracle.file],
             known=task.known,
             seconds=task.seconds,
         )

@@ -43,7 +43,7 @@ class _Assignment(NamedTuple):
 
 
 def _is_for(replay: Replay, oracle: Oracle) -> bool:
-    return replay.finding is None or replay.finding.facts.oracle == oracle.label
+    return replay.finding.facts.oracle == oracle.label if replay.finding else not oracle.file
 
 
 class Campaign:

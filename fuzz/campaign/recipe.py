@@ -16,10 +16,12 @@ from shapefuzz.fuzz.generator.families import FAMILIES
 from shapefuzz.fuzz.generator.model.chains import LONGEST_CHAIN
 from shapefuzz.fuzz.generator.profile import Profile, guiding
 from shapefuzz.fuzz.generator.tokens import GENERATOR_VERSION, Token
+from shapefuzz.fuzz.kernels.source import kernel_source
 from shapefuzz.fuzz.windows.cutting import MOST_LAYERS
 from shapefuzz.fuzz.windows.model import WindowSource, cut_model
 from shapefuzz.oracles.base import Oracle
-from shapefuzz.oracles.spec import oracles_from
+from shapefuzz.oracles.kernels.oracle import KernelOracle
+from shapefuzz.oracles.spec import kernel_specs, oracles_from
 
 
 class RecipeError(ValueError):
@@ -44,11 +46,12 @@ class Recipe:
     generator: int = GENERATOR_VERSION
     model: str | None = None  # a file, whose windows take the place of the generator
     dims: dict[str, int] = field(default_factory=dict)  # sizes for that model
+    kernels: tuple[str, ...] = ()  # each is FILE.py or FILE.py::NAME
 
     def oracles(self, command: str) -> tuple[list[Oracle], set[str]]:
         """The oracles, and the titles of those among them that nobody asked for."""
-        if self.specs:
-            return oracles_from(self.specs, self.python), set()
+        if specs := [*self.specs, *(spec for x in self.kernels for spec in kernel_specs(x))]:
+            return oracles_from(specs, self.python), set()
         extras = ["torch:cuda"]
         if command == "nightly" or (self.model and not self.model.endswith(".pt2")):
             extras.append("onnxruntime")
@@ -90,10 +93,25 @@ class Recipe:
 
     def sources(self, oracles: Sequence[Oracle]) -> tuple[dict[str, CaseSource], dict[str, str]]:
         """By title, where the oracles' cases come from, and the reasons why some have none."""
+        libraries = [oracle for oracle in oracles if not oracle.file]
+        if not libraries and (self.model or self.families or self.ops or self.excluded_ops):
+            raise RecipeError("--model, --family and --op choose a library's cases, not a kernel's")
+        sources: dict[str, CaseSource] = {}
+        idle: dict[str, str] = {}
         if self.windows:
-            return {oracle.title: self.windows for oracle in oracles}, {}
-        plans, idle = self.plans(oracles)
-        return {title: Generated(plan) for title, plan in plans.items()}, idle
+            sources |= {oracle.title: self.windows for oracle in libraries}
+        elif libraries:
+            plans, idle = self.plans(libraries)
+            sources |= {title: Generated(plan) for title, plan in plans.items()}
+        chosen = set(map(dtype_named, self.dtypes))
+        for oracle in (oracle for oracle in oracles if isinstance(oracle, KernelOracle)):
+            if dtypes := tuple(t for t in oracle.declaration.dtypes if t in chosen or not chosen):
+                sources[oracle.title] = kernel_source(oracle, self.seed, dtypes)
+            else:
+                idle[oracle.title] = "it declares none of the chosen dtypes"
+        if not sources:
+            raise RecipeError("no kernel declares any of the chosen dtypes")
+        return sources, idle
 
     def plans(self, oracles: Sequence[Oracle]) -> tuple[dict[str, Plan], dict[str, str]]:
         """By title, the plans of the oracles, and the reasons why some have none."""

@@ -64,6 +64,7 @@ _RUN_OPTIONS = (
         help="Fuzz windows of this .onnx or .pt2 model, in place of generated cases.",
     ),
     dims_option,
+    many("--kernel", "kernels", "Fuzz the kernels that this file declares.", "FILE.py[::NAME]"),
     many(
         "--family", "families", f"Of {', '.join(FAMILIES)}. By default all that suit the oracles."
     ),

@@ -14,7 +14,7 @@ FILES = ("shapefuzz.toml", "pyproject.toml")
 _PYPROJECT_TABLES = ("project", "build-system")
 _LISTS = {"oracles": "specs", "families": "families", "ops": "ops", "dtypes": "dtypes"}
 _LISTS["exclude-ops"] = "excluded_ops"
-_LISTS["dims"] = "dims"
+_LISTS |= {"dims": "dims", "kernels": "kernels"}
 _PATHS = ("out", "regressions", "history", "model")
 _SINGLES = [*"python cases jobs max-ops min-ops timeout memory scheduler".split(), *_PATHS]
 _OPTIONS = _LISTS | {key: key.replace("-", "_") for key in _SINGLES} | {"time": "seconds"}
@@ -67,6 +67,8 @@ def _text(path: Path, key: str, value: Any) -> str | list[str]:
         return [f"{name}={size}" for name, size in value.items()]
     if key in _LISTS:
         items = value if isinstance(value, list) else [value]
+        if key == "kernels":
+            return [_beside(path, str(item)) for item in items]
         return [_spec(path, item) if key == "oracles" else str(item) for item in items]
     if type(value) not in (str, int, float):
         raise ValueError(f"expected text or a number, not {quoted(value)}")

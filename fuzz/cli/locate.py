@@ -10,7 +10,8 @@ from shapefuzz.engine.errors import CaseError
 from shapefuzz.fuzz.campaign.statuses import Statuses
 from shapefuzz.fuzz.generator.tokens import TOKEN, case_from_token
 from shapefuzz.oracles.base import Oracle
-from shapefuzz.oracles.spec import oracles_from, stored_oracle
+from shapefuzz.oracles.kernels.oracle import SPEC
+from shapefuzz.oracles.spec import oracle_from, oracles_from, stored_oracle
 from shapefuzz.regressions import store
 from shapefuzz.regressions.finding import Stored, read
 from shapefuzz.reports.model.history import FILE_NAME, History
@@ -23,12 +24,14 @@ class Located:
     seed: str | None = None
     path: Path | None = None
     seen_on: str | None = None  # for a case seed, the oracle on which the history saw it fail
+    is_own: bool = False  # it is from --out, so a kernel that it names was the user's choice
 
     def oracles(self, specs: Sequence[str], python: str | None) -> list[Oracle]:
         """Those asked for, or else the one on which it was found, or else torch."""
-        own = self.stored.finding.facts.oracle if self.stored.finding else self.seen_on
+        own = self.stored.finding.facts.spec if self.stored.finding else self.seen_on
         if own and not specs:
-            return [stored_oracle(own, python)]
+            is_chosen = self.is_own and SPEC.fullmatch(own)
+            return [oracle_from(own, python) if is_chosen else stored_oracle(own, python)]
         return oracles_from(specs or ["torch"], python)
 
 
@@ -40,13 +43,14 @@ def locate(case: str, out: Path, regressions: Path, history: Path | None = None)
             stored = read(path)
             facts = stored.finding.facts if stored.finding else None
             name = facts.id if facts else path.name.removesuffix(".json").removesuffix(".case")
-            return Located(stored, name, facts.seed if facts else None, path)
+            is_own = path.resolve().is_relative_to((out / "findings").resolve())
+            return Located(stored, name, facts.seed if facts else None, path, is_own=is_own)
     if history or (out / FILE_NAME).is_file():
         with History(history or out / FILE_NAME, create=False) as past:
             if finding := past.finding(case):
-                return Located(Stored(finding.case, finding), case, finding.facts.seed)
+                return Located(Stored(finding.case, finding), case, finding.facts.seed, is_own=True)
             if generated := past.generated(case):
-                return Located(Stored(generated[1]), case, case, seen_on=generated[0])
+                return Located(Stored(generated[1]), case, case, seen_on=generated[0], is_own=True)
     if TOKEN.fullmatch(case):
         return Located(Stored(case_from_token(case)), case, case)
     raise CaseError(f"{case}: no such case file or case seed, and no such finding in {out}")

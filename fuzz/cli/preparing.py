@@ -121,8 +121,9 @@ def prepared(options: RunOptions, fresh: Recipe | None, history: History) -> Pre
     statuses = Statuses([stored.finding for stored in regressions if stored.finding], past)
     is_night = options.command == "nightly"
     nights = history.completed_nights(steering.NIGHTS_WEIGHED) if is_night else []
-    if is_night and not options.resume and not recipe.model:
-        recipe = _steered(recipe, oracles, nights, statuses)
+    libraries = [oracle for oracle in oracles if not oracle.file]
+    if is_night and libraries and not options.resume and not recipe.model:
+        recipe = _steered(recipe, libraries, nights, statuses)
     sources, idle = recipe.sources(oracles)
     working = [oracle for oracle in oracles if oracle.title in sources]
     limits = Limits.given(options.timeout, options.memory)

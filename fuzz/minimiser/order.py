@@ -89,7 +89,7 @@ def simplicity(case: Case, runs: Sequence[Mapping[str, Tensor]]) -> tuple[float,
         sum(op.complexity + len(stand_ins(op.name)) for op, _ in ops),
         sum(node.memory == OUT for node in case.nodes),
         sum(len(node.scalars) for node in case.nodes),
-        sum(map(_spelling_cost, case.nodes)) + bool(case.opset) + case.aliasing,
+        sum(map(_spelling_cost, case.nodes)) + bool(case.opset) + case.aliasing + case.scouted,
         sum(len(node.args) + len(node.more) for node in case.nodes)
         + len(case.inputs)
         + len(case.results),

@@ -19,8 +19,10 @@ from shapefuzz.fuzz.minimiser import (
 )
 from shapefuzz.fuzz.minimiser.edits import Runs, tidied
 from shapefuzz.fuzz.minimiser.order import simplicity
+from shapefuzz.oracles.base import Unsupported
 
 Pass = Callable[[Case, Runs], Iterator[Case]]
+Fit = Callable[[Case], Case]  # makes a whole case of what a pass has edited
 FirstFailing = Callable[[Sequence[Case]], int | None]
 
 # The passes that decide a case's signature come first, so that a repeat is recognised early.
@@ -48,6 +50,7 @@ _DECIDING: tuple[Pass, ...] = (
 )
 _POLISHING: tuple[Pass, ...] = (
     shape_passes.shrink_sizes,
+    shape_passes.drop_the_scout,
     shape_passes.lower_rank,
     detail_passes.simplify_layouts,
     detail_passes.simplify_attributes,
@@ -74,7 +77,8 @@ class _Candidate(NamedTuple):
 
 
 class _Search:
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, fit: Fit = tidied) -> None:
+        self._fit = fit
         runs = validate(case)
         self.best = _Candidate(simplicity(case, runs), case, runs)
         self.tried = {repr(case)}
@@ -88,12 +92,12 @@ class _Search:
 
     def _valid(self, case: Case) -> _Candidate | None:
         try:
-            case = tidied(case)
+            case = self._fit(case)
             if (key := repr(case)) in self.tried:
                 return None
             self.tried.add(key)
             runs = validate(case)
-        except CaseError:
+        except (CaseError, Unsupported):
             return None
         return _Candidate(simplicity(case, runs), case, runs)
 
@@ -117,14 +121,16 @@ def presentable(case: Case) -> Case:
     return detail_passes.spelled_out(renamed(case, plain_names(case)))
 
 
-def minimise(case: Case, fails: Callable[[Case], bool]) -> Case:
+def minimise(
+    case: Case, fails: Callable[[Case], bool], passes: Sequence[Pass] = PASSES, fit: Fit = tidied
+) -> Case:
     """A simplest case for which `fails` holds, given that it holds for `case`."""
-    search = _Search(case)
+    search = _Search(case, fit)
     try:
         progress = True
         while progress:
             progress = False
-            for offer in PASSES:
+            for offer in passes:
                 while search.improve(offer, fails):
                     progress = True
     except Enough:

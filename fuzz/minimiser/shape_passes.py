@@ -11,7 +11,7 @@ from shapefuzz.engine.graph.case import Case, Fill, Input, Layout
 from shapefuzz.engine.graph.dims import renumbered, smaller_sizes, without
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.ops.addressing import Addressing
-from shapefuzz.fuzz.minimiser.edits import Runs, cropped, mapped, reattributed, with_inputs
+from shapefuzz.fuzz.minimiser.edits import LISTED, Runs, cropped, mapped, reattributed, with_inputs
 
 Place = tuple[str, int]  # an input and one of its axes
 
@@ -87,6 +87,12 @@ def shrink_sizes(case: Case, runs: Runs) -> Iterator[Case]:
             for smaller, dims in product(smaller_sizes(size), (same, [name])):
                 changed = binding | dict.fromkeys(dims, smaller)
                 yield replace(case, bindings=(*case.bindings[:i], changed, *case.bindings[i + 1 :]))
+
+
+def drop_the_scout(case: Case, runs: Runs) -> Iterator[Case]:
+    """A case that has become small is compared whole, and on one thread."""
+    if case.scouted and all(x.elements.count <= LISTED for values in runs for x in values.values()):
+        yield replace(case, scouted=False)
 
 
 def _input_without(x: Any, axis: int) -> Input:

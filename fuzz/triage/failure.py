@@ -36,6 +36,7 @@ class Failure:
         facts = Facts(
             id="unnamed",
             oracle=oracle.label,
+            kernel=oracle.file,
             kind=verdict.kind,
             message=verdict.message,
             wording=self.wording,
@@ -45,5 +46,5 @@ class Failure:
             binding=verdict.binding,
             wrong_at=verdict.wrong_at,
         )
-        finding = Finding(self.case, facts, after).amended(**more)
+        finding = Finding(oracle.adapted(self.case), facts, after).amended(**more)
         return finding.amended(id=finding.signature().new_id())

@@ -8,6 +8,7 @@ from typing import Literal
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.options import UNCOMPILED, without_tier
+from shapefuzz.fuzz.minimiser.kernel_passes import passes_for
 from shapefuzz.fuzz.minimiser.search import Rounds, minimise, minimise_in_rounds
 from shapefuzz.fuzz.triage.attribution import remarks_on, responsible_pass, second_opinions
 from shapefuzz.fuzz.triage.failure import UNMINIMISED
@@ -17,6 +18,7 @@ from shapefuzz.fuzz.triage.shrinking import StillFails, needed_before
 from shapefuzz.fuzz.triage.tiers import cheapest, is_one_parts, of_a_known_part, parts_at_fault
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.oracles.kernels.oracle import KernelOracle
 from shapefuzz.oracles.process.clocks import OutOfTime
 from shapefuzz.regressions.environment import environment
 from shapefuzz.regressions.finding import Finding
@@ -43,7 +45,8 @@ def _first_to_go_wrong(checker: Checker, failure: Failure) -> Failure:
     # An eager library shows every node, but only as the last write leaves it.
     if checker.oracle.eager and not hides_nodes and not failure.case.writes:
         return failure
-    if checker.oracle.tiers:  # each cut would be a compile, and its minimiser tries them too
+    # On a compiler each cut would be a compile, and its minimiser tries them too.
+    if checker.oracle.tiers or checker.oracle.file:
         return failure
     tried: dict[int, Failure] = {}
 
@@ -155,7 +158,9 @@ class _Inquiry:
         checker, first = self.checker, self.failure
         tries, end = REPEATS if self.varies else 1, time.monotonic() + self.seconds
         fails = StillFails(checker, first, tries, self.known, end)
-        if checker.oracle.tier_of(first.case) in (None, UNCOMPILED):
+        if isinstance(oracle := checker.oracle, KernelOracle):
+            smaller = minimise(first.case, fails, passes_for(oracle.declaration), oracle.adapted)
+        elif oracle.tier_of(first.case) in (None, UNCOMPILED):
             smaller = minimise(first.case, fails)
         else:
             rounds = AT_AN_ERROR if first.symptom.wording else IN_PACKS

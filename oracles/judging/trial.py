@@ -137,7 +137,7 @@ class Trial:
         self._plans: list[ScoutPlan | None] = []
         for turn, known in enumerate(self.values):
             shapes_only = case.shapes_only or oracle.may_change_values(case, known)
-            is_probed = not (shapes_only or all([known[name].whole for name in names]))
+            is_probed = not (shapes_only or all(known[name].whole for name in names))
             self._plans.append(plan := self._plan(turn, known) if is_probed else None)
             run = []
             for i, name in enumerate(names):

@@ -83,7 +83,9 @@ def _windows(node: Node, shapes: Sequence[Sizes]) -> list[tuple[int, ...]]:
 
 def _attributes(node: Node, operands: Sequence[Any]) -> dict[str, Any] | None:
     """As plain data, or None where following them would take too long."""
-    attrs = {key: x.name if isinstance(x, DType) else x for key, x in node.attrs.items()}
+    attrs: dict[str, Any] = {
+        key: x.name if isinstance(x, DType) else x for key, x in node.attrs.items()
+    }
     if "dilations" in attrs:
         attrs["along"] = _windows(node, [x.shape for x in operands])
         return attrs if prod(axis[0] for axis in attrs["along"]) <= MOST_TAPS else None

@@ -27,10 +27,10 @@ class Grid(NamedTuple):
     rows: int
     row_length: int  # in elements
     per_cell: int  # the most elements that a cell stands for
+    is_sample: bool
     right: str
     wrong: str
     unrecorded: str
-    is_sample: bool
 
 
 class Line(NamedTuple):
@@ -73,7 +73,7 @@ def _grid(shape: Sizes, count: int, wrong: list[int], *, is_sample: bool) -> Gri
                 last = last_line * length + min((column + 1) * across, length) - 1
                 (unrecorded if min(last, count - 1) > known else right).append((row, column))
     paths = map(_runs, (right, bad, unrecorded))
-    return Grid(shape, columns, rows, length, across * down, *paths, is_sample=is_sample)
+    return Grid(shape, columns, rows, length, across * down, is_sample, *paths)
 
 
 def _line(tensor: Tensor, wrong: list[int]) -> Line:

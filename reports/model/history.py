@@ -148,7 +148,7 @@ class History:
                     reproducer=entry.reproducer,
                 )
                 if facts.seed and entry.original:
-                    row = facts.seed, facts.oracle, json.dumps(casefile.to_json(entry.original))
+                    row = facts.seed, facts.spec, json.dumps(casefile.to_json(entry.original))
                     self._db.execute("REPLACE INTO seeds VALUES (?, ?, ?)", row)
             self._sight(number, entries)
 

@@ -33,7 +33,7 @@ class CallWriter(CompilerWriter):
         return f"weights.{self.names[x.name]}" if self._is_frozen else super().constant(x)
 
     def weights(self) -> list[str]:
-        made = (self._tensor(x, {}, as_literal=self.program.standalone) for x in self.baked)
+        made = (self.tensor(x, {}) for x in self.baked)
         return [f"{self.names[x.name]}={text}" for x, text in zip(self.baked, made)]
 
     def make_arguments(self, turn: int) -> None:

@@ -73,6 +73,9 @@ class TorchWriter:
         add()
         add()
 
+    def tensor(self, x: Input, binding: Binding) -> str:
+        return self._tensor(x, binding, as_literal=self.program.standalone)
+
     def constant(self, x: Input) -> str:
         return self._tensor(x, {}, as_literal=True)
 
@@ -114,7 +117,7 @@ class TorchWriter:
     def make_inputs(self, binding: Binding, changed: Sequence[Input] = ()) -> None:
         wrt = self.case.gradients.wrt if self.case.gradients else ()
         for x in {x.name: x for x in (*self.fed, *changed)}.values():
-            tensor = self._tensor(x, binding, as_literal=self.program.standalone)
+            tensor = self.tensor(x, binding)
             self.program.add(
                 f"    {self.names[x.name]} = {tensor}" + ".requires_grad_()" * (x.name in wrt)
             )

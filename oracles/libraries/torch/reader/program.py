@@ -122,7 +122,7 @@ def _copy(tensor: Any, storages: dict[Any, Any]) -> Any:
     return copy.set_(storages[storage], *geometry)
 
 
-def _followed(
+def followed(
     function: Any,
     tensors: Sequence[Any],
     names: Sequence[str],
@@ -162,7 +162,9 @@ def _followed(
         x for x, copy in zip(fed, copies) if (b := follower.memory.block(copy)) and b.is_written
     ]
     notes = [
-        f"the write to the input {x.name!r} is not checked" for x in written if kind is Follower
+        f"the write to the input {x.name!r} is not checked"
+        for x in written
+        if kind is not WriteKeeper
     ]
     if has_autograd:
         notes.append(
@@ -175,20 +177,20 @@ def trace(
     function: Callable[..., Any], tensors: Sequence[Any], names: Sequence[str], owner: Any
 ) -> ImportedProgram:
     """A case that is yet to be validated. If `owner` is a Module, it names the constants."""
-    follow = partial(_followed, function, tensors, names, owner)
+    follow = partial(followed, function, tensors, names, owner)
     try:
         follower, results, notes = follow()
     except _NeedsAutograd:
-        return _as_case(*follow(has_autograd=True))
+        return as_case(*follow(has_autograd=True))
     if follower.has_written:
         try:
-            return validated(_as_case(*follow(kind=WriteKeeper)))
+            return validated(as_case(*follow(kind=WriteKeeper)))
         except CaseError as error:
             notes.append(f"its writes are not kept: {error}")
-    return _as_case(follower, results, notes)
+    return as_case(follower, results, notes)
 
 
-def _as_case(follower: Follower, results: list[Symbol], notes: list[str]) -> ImportedProgram:
+def as_case(follower: Follower, results: list[Symbol], notes: list[str]) -> ImportedProgram:
     g = follower.graph
     writes = follower.writes if isinstance(follower, WriteKeeper) else []
     results, gradients, differentiated = split_off(g, results)

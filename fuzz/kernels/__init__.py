@@ -1,0 +1,1 @@
+"""Fuzzing a user's own kernel: its calls, their minimising, and its tests."""

@@ -1,0 +1,64 @@
+"""A kernel as a pytest test."""
+
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.graph.listing import as_text
+from shapefuzz.fuzz.kernels.source import KernelSource, kernel_source
+from shapefuzz.fuzz.triage.triage import Failure, triage
+from shapefuzz.oracles.judging.checker import Checker
+from shapefuzz.oracles.judging.grounds import grounded
+from shapefuzz.oracles.kernels.oracle import KernelOracle
+from shapefuzz.oracles.process.nursery import Unavailable
+from shapefuzz.oracles.spec import oracle_from
+from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.items import lab_of
+from shapefuzz.regressions.text import printable
+
+MINIMISE_SECONDS = 20
+
+
+def _first_fault(checker: Checker, source: KernelSource, calls: int) -> str:
+    """What is wrong, or "" if nothing is."""
+    reasons: Counter[str] = Counter()
+    for index in range(calls):
+        if (built := source.draw(index).built()) is None:
+            reasons["no call could be drawn"] += 1
+            continue
+        verdict = grounded(checker.check([built.case])[0], built.case)
+        if verdict.failed:
+            found = triage(checker, Failure(built.case, verdict), seconds=MINIMISE_SECONDS)
+            if isinstance(found, Finding):
+                return f"{found.facts.kind}: {found.facts.message}\n\n{as_text(found.case)}"
+        if not verdict.judged:
+            reasons[verdict.message] += 1
+    if reasons.total() < calls:
+        return ""
+    return f"no call was judged: {next(iter(reasons), 'none was asked for')}"
+
+
+class KernelItem(pytest.Item):
+    def runtest(self) -> None:
+        option = self.config.getoption
+        try:
+            oracle = oracle_from(f"{self.path}::{self.name}", option("shapefuzz_python"))
+            assert isinstance(oracle, KernelOracle)
+            source = kernel_source(oracle, option("shapefuzz_seed"), oracle.declaration.dtypes)
+        except (CaseError, ValueError) as error:
+            raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+        try:
+            fault = _first_fault(
+                lab_of(self.config).checker(oracle), source, option("shapefuzz_calls")
+            )
+        except Unavailable as reason:
+            fault = f"{self.name} cannot run: {reason}"
+            if oracle.declaration.device != "cpu":
+                pytest.skip(printable(fault))
+        if fault:
+            pytest.fail(printable(fault), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"the kernel {self.name}"

@@ -1,0 +1,206 @@
+"""A kernel as an oracle. It is called whole, on the inputs of a case."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from shapefuzz.engine.errors import CaseError, unknown
+from shapefuzz.engine.graph.case import DENSE, Case, Input
+from shapefuzz.engine.numerics.dtypes import FLOATS, DType
+from shapefuzz.engine.numerics.enclosure import Value, bounds, enclose
+from shapefuzz.engine.numerics.rounding import Allowance, Numerics
+from shapefuzz.engine.ops import documented_ops
+from shapefuzz.engine.values.tensor import Mapped, Tensor, Whole
+from shapefuzz.oracles.base import Oracle, Unsupported, Values
+from shapefuzz.oracles.codegen.program import Program, listed
+from shapefuzz.oracles.judging.footprint import size_of
+from shapefuzz.oracles.judging.verdict import OUT_OF_BOUNDS
+from shapefuzz.oracles.kernels.calls import arguments_of, call_of, cotangent_of
+from shapefuzz.oracles.kernels.declaration import Kernel
+from shapefuzz.oracles.kernels.loading_runtime import module_at
+from shapefuzz.oracles.libraries.torch.eager import CPU_ALLOWANCES, Torch
+from shapefuzz.oracles.libraries.torch.writer import TorchWriter
+from shapefuzz.oracles.scout.plan import LARGEST_SCREENED
+
+SPEC = re.compile(r"(?P<file>.+\.py)::(?P<name>[^\W\d]\w*)", re.DOTALL)
+FAMILY = "kernel"
+SHORT, ORDINARY = 32, (2.0**-10, 16)  # the most of a size, and the magnitudes of a value
+
+
+def kernels_in(file: str) -> dict[str, Kernel]:
+    """By the names that the file gives them. Raises ValueError."""
+    if not file.endswith(".py") or not os.path.isfile(file):
+        raise ValueError(f"{file}: no such Python file")
+    try:
+        names = vars(module_at(file))
+    except (Exception, SystemExit) as error:  # importing a module can raise anything
+        raise ValueError(f"{file}: {type(error).__name__}: {error}") from None
+    if not (found := {name: x for name, x in names.items() if type(x) is Kernel}):
+        raise ValueError(f"{file}: it declares no kernel with @shapefuzz.kernel")
+    return found
+
+
+def _is_extreme(value: float) -> bool:
+    return bool(value) and not ORDINARY[0] <= abs(value) <= ORDINARY[1]
+
+
+class NamedKernel(Oracle):
+    """A kernel as a stored file knows it: enough for a signature, and no import."""
+
+    def __init__(self, file: str, name: str, python: str) -> None:
+        vars(self)["name"] = name
+        super().__init__({}, python)
+        self.file = file
+
+    @property
+    def imports_user_code(self) -> bool:
+        return not Path(self.file).resolve().is_relative_to(Path.cwd())
+
+    def traits_of(self, case: Case) -> tuple[str, ...]:
+        """What the minimiser could not take away."""
+        arguments = arguments_of(case)
+        shapes = [x.sizes({}) for x in arguments]
+        floats = [x.fill for x in arguments if x.dtype.is_float]
+        values = [v for fill in floats for v in (*fill.values, *(v for _, v in fill.markers))]
+        traits = {
+            "gradient": case.gradients,
+            "half": any(x.dtype.is_half for x in arguments),
+            "strided": any(x.layout != DENSE for x in arguments),
+            "empty": not all(map(prod, shapes)),
+            "long": any(size > SHORT for shape in shapes for size in shape),
+            "huge": any(prod(shape) > LARGEST_SCREENED for shape in shapes),
+            "extreme": any(map(_is_extreme, values)),
+        }
+        return tuple(name for name, holds in traits.items() if holds)
+
+
+class KernelOracle(NamedKernel):
+    """It keeps only data, and each process imports the kernel's file when it first needs to."""
+
+    runtime_files = (
+        *Torch.runtime_files,
+        *(Path(__file__).with_name(name) for name in ("loading_runtime.py", "runtime.py")),
+    )
+    families = (FAMILY, "grad")
+    ops, promotion = tuple(documented_ops()), Torch.promotion
+
+    def __init__(self, file: str, name: str, python: str) -> None:
+        """Raises ValueError."""
+        self._path = path = Path(file).resolve()
+        if name not in (found := kernels_in(file)):
+            raise ValueError(f"{file}: {unknown('kernel', name, found)}")
+        is_inside = path.is_relative_to(Path.cwd())
+        super().__init__(str(path.relative_to(Path.cwd()) if is_inside else path), name, python)
+        self.declaration = declared = found[name].declaration
+        self._torch = Torch({"device": declared.device}, python)
+        # Triton's maximum skips NaN unless it is told not to, and so does C's fmax.
+        vars(self)["numerics"] = Numerics(
+            orders_nan=False,
+            averages_nothing=False,
+            sums_widely=not declared.narrow_sums,
+            overrides=CPU_ALLOWANCES,
+        )
+
+    @property
+    def kernel(self) -> Kernel:
+        found: Kernel = getattr(_module(self._path), self.name)
+        return found
+
+    @property
+    def allowances(self) -> tuple[Allowance, ...]:
+        own = self.declaration
+        return (Allowance((self.name,), FLOATS, own.ulp, own.absolute, own.reason),) * bool(
+            own.reason
+        )
+
+    @property
+    def warm_up(self) -> str:
+        # A process that has opened a GPU cannot fork, so there each worker imports the file.
+        return f"kernel_in({self._address})" if self.declaration.device == "cpu" else ""
+
+    def start(self) -> str:
+        return f"start_kernel({self._address})"
+
+    @property
+    def _address(self) -> str:
+        return listed(map(ascii, (str(self._path), self.name, self.declaration.device)))
+
+    def adapted(self, case: Case) -> Case:
+        """With the ops that the reference has today."""
+        if case.dims or case.invalid or case.shapes_only:
+            raise Unsupported("a case that is not one call of a kernel")
+        try:
+            return call_of(self.kernel, arguments_of(case), cotangent_of(case))
+        except CaseError as error:
+            raise Unsupported(f"the reference: {error}") from None
+
+    def with_leeway(self, result: Tensor) -> Tensor:
+        ulp, absolute, dtype = self.declaration.ulp, self.declaration.absolute, result.dtype
+        if not dtype.is_float or not (ulp or absolute):
+            return result
+        wider = Mapped(lambda value: _widened(value, dtype, ulp, absolute), result.elements)
+        return result._replace(elements=Whole(wider) if result.whole else wider)
+
+    def translate(self, cases: Sequence[Case], program: Program) -> None:
+        [case], add = cases, program.add
+        writer = TorchWriter(case, program, self.declaration.device)
+        names, wanted = writer.names, case.gradients
+        if (threads := self._torch.threads_for(case)) > 1:
+            add(f"@on_threads({threads})")
+        add("def run():")
+        add("    bands = []")
+        for x in self.fed(case):
+            is_followed = wanted and x.name in wanted.wrt
+            add(
+                f"    {names[x.name]} = {_guarded(writer, x)}"
+                + ".requires_grad_()" * bool(is_followed)
+            )
+        arguments = listed(names[x.name] for x in arguments_of(case))
+        add(f"    results = called(bands, [{arguments}], {len(case.outputs)})")
+        if wanted:
+            y, wrt = f"results[{case.outputs.index(wanted.of)}]", listed(map(names.get, wanted.wrt))
+            add(f"    results += torch.autograd.grad({y}, [{wrt}], {names[str(wanted.cotangent)]})")
+        add("    check_bands(bands)")
+        add(f"    yield [{listed(names[x.name] for x in self.fed(case))}], results")
+
+    def footprint(self, case: Case, values: Values) -> int:
+        """A kernel in plain torch keeps about what its reference does."""
+        outputs = sum(size_of(values[name]) for name in case.outputs)
+        return max(self._torch.footprint(case, values), outputs)
+
+    def limitation(self, error: str) -> str | None:
+        if error.startswith("NotImplementedError"):
+            return error.partition(": ")[2].partition("\n")[0][:100] or "not implemented"
+        return None
+
+    def is_out_of_memory(self, error: str) -> bool:
+        return self._torch.is_out_of_memory(error)
+
+    def spoils_worker(self, error: str) -> bool:
+        return self._torch.spoils_worker(error) or OUT_OF_BOUNDS in error
+
+
+@cache
+def _module(path: Path) -> Any:
+    return module_at(str(path))
+
+
+def _widened(value: Value, dtype: DType, ulp: float, absolute: float) -> Value:
+    lo, hi, may_be_nan = bounds(value)
+    below, above = (ulp * dtype.ulp(x) + absolute if x - x == 0 else 0 for x in (lo, hi))
+    return enclose(dtype.down(lo - below), dtype.up(hi + above), may_be_nan)
+
+
+def _guarded(writer: TorchWriter, x: Input) -> str:
+    shape = x.sizes({})
+    stored = x.layout.stored(shape)
+    text = writer.tensor(replace(x, shape=stored, layout=DENSE), {})
+    if prod(stored) <= LARGEST_SCREENED:  # a huge input takes no memory unless it is copied
+        offset = f", BAND + {x.layout.offset}" * bool(x.layout.offset)
+        text = f"guarded(bands, {x.name!a}, {text}, {x.layout.strides(stored)}{offset})"
+    return text if stored == shape else f"{text}.expand({shape})"

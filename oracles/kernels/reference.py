@@ -1,0 +1,59 @@
+"""Traces a kernel's reference, to learn which ops it means at some shapes."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.graph.case import Case, Fill, Input, Sizes
+from shapefuzz.engine.numerics.dtypes import DType
+from shapefuzz.oracles.kernels.declaration import Kernel
+from shapefuzz.oracles.libraries.torch.reader.program import as_case, followed
+from shapefuzz.oracles.libraries.torch.reader.recording import Symbol
+from shapefuzz.oracles.libraries.torch.reader.tensors import dtype_of
+from shapefuzz.oracles.libraries.torch.reader.tracing import Follower
+
+
+class _ByShapes(Follower):
+    def admit_all(self, tensors: Sequence[Any], names: Sequence[str]) -> list[Symbol]:
+        symbols = []
+        for tensor, name in zip(tensors, names):
+            x = Input(
+                self.graph.name_like(name), dtype_of(tensor.dtype), (*tensor.shape,), Fill(())
+            )
+            symbols.append(self.graph.add_input(x))
+            self.memory.bind(tensor, symbols[-1])
+        return symbols
+
+
+def _example(dtype: DType, shape: Sizes, values: tuple[float, float] | None) -> Any:
+    """0 is an index into any axis, and an integer that must not be 0 has a range."""
+    lo, hi = values or (0, 1)
+    value = min(max(1 if dtype.is_float else 0, lo), hi)
+    return torch.full(shape, value, dtype=getattr(torch, dtype.name))
+
+
+@lru_cache(512)
+def traced(kernel: Kernel, types: tuple[tuple[DType, Sizes], ...]) -> Case:
+    """Its inputs are the reference's constants alone. Raises CaseError, which names any op that no
+    case can say.
+    """
+    parameters, threads = kernel.declaration.parameters, torch.get_num_threads()
+    names = [parameter.name for parameter in parameters]
+    torch.set_num_threads(1)  # a process that has had more cannot safely fork
+    try:
+        tensors = [_example(*t, parameter.values) for t, parameter in zip(types, parameters)]
+        follower, results, notes = followed(kernel.reference, tensors, names, None, kind=_ByShapes)
+    finally:
+        torch.set_num_threads(threads)
+    if notes:
+        raise CaseError("it writes to an input, and a kernel must leave its inputs as they are")
+    case = as_case(follower, results, notes).case
+    if follower.read_in_python:
+        raise CaseError("it hands the values of an input to Python, as `item` and `if` do")
+    if not case.outputs:
+        raise CaseError("it returns no tensor")
+    constants = tuple(x for x in case.inputs if x.constant)
+    return Case(constants, case.nodes, case.outputs)
