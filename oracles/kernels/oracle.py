@@ -121,14 +121,10 @@ class KernelOracle(NamedKernel):
     @property
     def warm_up(self) -> str:
         # A process that has opened a GPU cannot fork, so there each worker imports the file.
-        return f"kernel_in({self._address})" if self.declaration.device == "cpu" else ""
+        return f"kernels_of({str(self._path)!a}, 'cpu')" * (self.declaration.device == "cpu")
 
     def start(self) -> str:
-        return f"start_kernel({self._address})"
-
-    @property
-    def _address(self) -> str:
-        return listed(map(ascii, (str(self._path), self.name, self.declaration.device)))
+        return f"start_kernel({str(self._path)!a}, {self.name!a}, {self.declaration.device!a})"
 
     def adapted(self, case: Case) -> Case:
         """With the ops that the reference has today."""

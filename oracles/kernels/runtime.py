@@ -16,15 +16,15 @@ MOST_GUARDED = 64  # of the tensors that a kernel makes
 LARGEST_GUARDED = 2**26
 
 
-def kernel_in(file: str, name: str, device: str) -> Any:
+def kernels_of(file: str, device: str) -> Any:
     if device == "cpu":
         os.environ["TRITON_INTERPRET"] = "1"  # it is read as each kernel is defined
-    return getattr(module_at(file), name)
+    return module_at(file)
 
 
 def start_kernel(file: str, name: str, device: str) -> "dict[str, Any]":
     facts = start(device)
-    globals()["KERNEL"] = kernel_in(file, name, device)
+    globals()["KERNEL"] = getattr(kernels_of(file, device), name)
     # In this mode torch.empty gives NaN or the greatest integer, on any device and in C++ too.
     torch._C._set_deterministic_algorithms(True, warn_only=True)
     if "triton" in sys.modules:
