@@ -37,22 +37,22 @@ class CaseFile(pytest.File):
             raise self.CollectError(str(error)) from None
         named = stored.finding.facts.spec if stored.finding else "torch"
         spec = self.config.getoption("shapefuzz_oracle") or named
-        yield CaseItem.from_parent(self, name=spec, stored=stored)
+        yield CaseItem.from_parent(self, name=spec.rpartition("::")[2], spec=spec, stored=stored)
 
 
 class CaseItem(pytest.Item):
-    def __init__(self, *, stored: Stored, **arguments: Any) -> None:
+    def __init__(self, *, spec: str, stored: Stored, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.stored = stored
+        self.spec, self.stored = spec, stored
 
     def runtest(self) -> None:
         python = self.config.getoption("shapefuzz_python")
         is_chosen = self.config.getoption("shapefuzz_oracle")
         try:
             oracle = (
-                oracle_from(self.name, python)
+                oracle_from(self.spec, python)
                 if is_chosen
-                else stored_oracle(self.name, python, self.config.rootpath)
+                else stored_oracle(self.spec, python, self.config.rootpath)
             )
             checker = lab_of(self.config).checker(oracle)
         except ValueError as error:

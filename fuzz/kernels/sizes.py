@@ -8,7 +8,7 @@ from shapefuzz.fuzz.generator.real_sizes import edge_size
 from shapefuzz.oracles.kernels.declaration import Bound, Declaration, Extent
 
 # Limits on the product of all dims, which is about the work of a call, with their weights.
-ROOMS = {64: 20, 600: 22, 2**13: 28, 2**17: 21, 2**21: 7, 2**24: 2}
+ROOMS = {1: 2, 64: 18, 600: 22, 2**13: 28, 2**17: 21, 2**21: 7, 2**24: 2}
 ROOMS_WITH_GRADIENTS = {64: 55, 600: 40, 2200: 5}  # the engine computes those whole
 SMALLEST_ROOM = {16: 1}
 _BESIDE_HUGE = 256

@@ -78,7 +78,8 @@ class _Call(NamedTuple):
             return None
         blank = _blank(oracle, dtype, sizes)
         domains = domains_of(blank.nodes, {name: [t] for name, t in infer(blank).items()})
-        is_ordinary = bool(huge) or c.chance(45)
+        # A gradient may be arranged in many ways, which overflow and cancel at different values.
+        is_ordinary = bool(huge) or has_gradient or c.chance(45)
         arguments: list[Input] = []
         for x, parameter in zip(arguments_of(blank), declared.parameters):
             is_dense = parameter.contiguous or huge
