@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 BENCHMARKS = "speed hunting scaling endurance latency detection packing survival".split()
-BENCHMARKS += ["undecided", "opinfos", "onnx_suite", "models"]
+BENCHMARKS += ["undecided", "opinfos", "onnx_suite", "models", "screening", "kernel_detection"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
