@@ -42,6 +42,8 @@ def _demands(types: Types, node: Node) -> Iterator[tuple[str, Domain]]:
         yield node.args[op.index_operand], (0, min(x.shape[a] for x in indexed for a in axes) - 1)
     elif node.op in ("nll_loss", "cross_entropy"):
         yield node.args[1], (0, min(x.shape[:2][-1] for x in types[node.args[0]]) - 1)
+    elif node.op == "one_hot":
+        yield node.args[0], (0, node.attrs["depth"] - 1)
     elif node.op in ("left_shift", "right_shift"):
         yield node.args[1], (0, 7)
     elif node.op in _POSITIVE:

@@ -9,8 +9,10 @@ from shapefuzz.engine.graph.case import DENSE, Fill, Layout, Node
 from shapefuzz.engine.graph.validate import check_structure
 from shapefuzz.engine.numerics.dtypes import FLOAT32, INT64, DType
 from shapefuzz.engine.ops import DEFINITIONS
-from shapefuzz.engine.ops.base import Role
+from shapefuzz.engine.ops.along_axis import AlongAxis
+from shapefuzz.engine.ops.base import Op, Role
 from shapefuzz.engine.ops.draft import Extent, Extents, Redraw, Var, least, most
+from shapefuzz.engine.ops.normalisation import OverLastAxes
 from shapefuzz.engine.ops.reduction import Reduction
 from shapefuzz.engine.values.evaluate import Evaluator
 from shapefuzz.engine.values.probes import few_probes
@@ -25,8 +27,13 @@ from shapefuzz.fuzz.generator.values import draw_layout
 FEWEST, MOST = 3000, 4_000_000  # elements of the largest tensor
 # Steps of the engine for one element: of most cases, of a few, and of a reduction of an input.
 USUAL_COST, HIGH_COST, COUNTED_COST = 6_000, 80_000, 4_000_000
+LONG_RUN, LONG_COST = (2049, 17_000), 200_000
 MOST_PRODUCTS = 2**28  # in one op. A library may have no quick kernel for other types than float32
 _SLOW_TYPES = 16
+
+
+def _works_in_runs(op: Op) -> bool:
+    return isinstance(op, AlongAxis | OverLastAxes)
 
 
 class LargeBuilder(Builder):
@@ -37,6 +44,11 @@ class LargeBuilder(Builder):
         self.room, self.guided = count_between(c, FEWEST, MOST), True
         self.wanted = min(max(c.pick([1, 1, 2, 3]), profile.min_ops), profile.max_ops)
         self._dearest = HIGH_COST if c.chance(25) else USUAL_COST
+        self._is_long = False
+
+    def lengthen(self) -> None:
+        """Its first op must then work along an axis that is longer than a block."""
+        self._is_long, self._dearest, self.wanted = True, LONG_COST, self.profile.min_ops
 
     def evaluator(self) -> Evaluator:
         return Evaluator(self.profile.numerics, scouted=True, budget=200_000)
@@ -45,7 +57,11 @@ class LargeBuilder(Builder):
         return edge_size(self.c, 1, min(self.room if room is None else room, 1100))
 
     def shape(self, rank: int) -> Extents:
-        return split_count(self.c, self.room, rank)
+        if not self._is_long:
+            return split_count(self.c, self.room, rank)
+        long = edge_size(self.c, *LONG_RUN)
+        others = split_count(self.c, max(self.room // long, 1), rank - 1) if rank > 1 else ()
+        return (*others, long) if self.c.chance(60) else tuple(self.c.shuffled([*others, long]))
 
     def room_beside(self, shape: Extents) -> int:
         return max(2 * self.room // max(prod(map(most, shape)), 1), 3)
@@ -76,6 +92,8 @@ class LargeBuilder(Builder):
         is_counted = isinstance(op, Reduction) and not self.nodes and elements.count < 64
         if elements.cost > (COUNTED_COST if is_counted else self._dearest):
             raise Redraw
+        if self._is_long and _works_in_runs(op) and elements.cost < LONG_RUN[0]:
+            raise Redraw
         if op.role in (Role.WEIGHS, Role.ATTENDS):
             slowness = 1 if result.dtype is FLOAT32 else _SLOW_TYPES
             if elements.count * min(elements.cost, 4096) * slowness > 2 * MOST_PRODUCTS:
@@ -105,8 +123,11 @@ def large(c: Choices, profile: Profile) -> Built:
     if profile.catalogue.version == 1 or not op_pool(profile):  # it is released without this family
         raise Redraw
     op = c.pick(_first_ops(profile))
+    is_long = _works_in_runs(DEFINITIONS[op]) and c.chance(45)
     for _ in range(8):
         b = LargeBuilder(c, profile)
+        if is_long:
+            b.lengthen()
         with b.attempt():
             _begun(b, op)
         if b.nodes:

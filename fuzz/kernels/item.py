@@ -32,7 +32,8 @@ def _first_fault(checker: Checker, source: KernelSource, calls: int) -> str:
         if verdict.failed:
             found = triage(checker, Failure(built.case, verdict), seconds=MINIMISE_SECONDS)
             if isinstance(found, Finding):
-                return f"{found.facts.kind}: {found.facts.message}\n\n{as_text(found.case)}"
+                lines = [f"{found.facts.kind}: {found.facts.message}", *found.facts.remarks]
+                return "\n".join([*lines, "", as_text(found.case)])
         if not verdict.judged:
             reasons[verdict.message] += 1
     if reasons.total() < calls:
@@ -42,6 +43,8 @@ def _first_fault(checker: Checker, source: KernelSource, calls: int) -> str:
 
 class KernelItem(pytest.Item):
     def runtest(self) -> None:
+        if not isinstance(self.parent, pytest.Module):
+            pytest.fail("a kernel must be declared at the top level of its module", pytrace=False)
         option = self.config.getoption
         try:
             oracle = oracle_from(f"{self.path}::{self.name}", option("shapefuzz_python"))

@@ -17,7 +17,7 @@ def pytest_pycollect_makeitem(
     collector: pytest.Collector, name: str, obj: object
 ) -> pytest.Item | None:
     is_ours = type(obj).__module__ == "shapefuzz.oracles.kernels.declaration"
-    if is_ours and type(obj).__name__ == "Kernel" and isinstance(collector, pytest.Module):
+    if is_ours and type(obj).__name__ == "Kernel":
         from shapefuzz.fuzz.kernels.item import KernelItem
 
         return KernelItem.from_parent(collector, name=name)

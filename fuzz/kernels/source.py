@@ -6,7 +6,7 @@ from math import inf, prod
 from typing import NamedTuple
 
 from shapefuzz.engine.choices import Choices, Seeded
-from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.errors import CaseError, at
 from shapefuzz.engine.graph.case import DENSE, Case, Fill, Input
 from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.validate import check_structure
@@ -54,7 +54,7 @@ class _Call(NamedTuple):
     family: str
 
     def __str__(self) -> str:
-        return f"{FAMILY}-{self.number:x}"
+        return f"{FAMILY}-{self.source.oracle.name}-{self.number:x}"
 
     def built(self) -> Built | None:
         c = Seeded(self.number)
@@ -116,20 +116,29 @@ class KernelSource:
         return ()
 
 
+def _small_call(oracle: KernelOracle, dtype: DType) -> Case:
+    c, errors = Seeded(0), []
+    for _ in range(ATTEMPTS):
+        try:
+            sizes = drawing.drawn_sizes(c, oracle.declaration, drawing.SMALLEST_ROOM)
+            return _blank(oracle, dtype, sizes)
+        except CaseError as error:
+            errors.append(error)
+    raise CaseError(f"its reference cannot be traced in {dtype}: {errors[0]}")
+
+
 def kernel_source(oracle: KernelOracle, seed: int, dtypes: tuple[DType, ...]) -> KernelSource:
     """Raises CaseError if the reference cannot be traced, at small sizes, in each of `dtypes`."""
-    ops: dict[str, None] = {}
-    for dtype in dtypes:
-        c, errors = Seeded(0), []
-        while True:
-            try:
-                sizes = drawing.drawn_sizes(c, oracle.declaration, drawing.SMALLEST_ROOM)
-                case = _blank(oracle, dtype, sizes)
-                break
-            except CaseError as error:
-                errors.append(error)
-                if len(errors) == ATTEMPTS:
-                    problem = f"its reference cannot be traced in {dtype}: {errors[0]}"
-                    raise CaseError(f"the kernel {oracle.name}: {problem}") from None
-        ops |= dict.fromkeys(node.op for node in case.nodes)
+    from shapefuzz.oracles.kernels import reference  # torch is slow to import
+
+    with at(f"the kernel {oracle.name}"):
+        reference.check_device(oracle.declaration.device)
+        calls = [_small_call(oracle, dtype) for dtype in dtypes]
+        if oracle.declaration.gradient:
+            arguments = arguments_of(max(calls, key=lambda call: call.inputs[0].dtype.is_float))
+            with at("the gradient of its reference"):
+                call_of(oracle.kernel, arguments, Fill((1.0,)))
+                types = [(x.dtype, x.sizes({})) for x in arguments]
+                reference.check_differentiable(oracle.kernel, types)
+    ops = dict.fromkeys(node.op for call in calls for node in call.nodes)
     return KernelSource(seed, oracle, dtypes, tuple(ops))

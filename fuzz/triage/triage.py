@@ -217,6 +217,9 @@ class _Inquiry:
 
 
 def _with_remarks(checker: Checker, finding: Finding, others: Sequence[Checker]) -> Finding:
+    if isinstance(oracle := checker.oracle, KernelOracle):
+        advice = oracle.advice_on(finding.case) if finding.facts.kind == "value" else []
+        return finding.amended(remarks=(*finding.facts.remarks, *advice))
     elsewhere = second_opinions(others, finding.case, checker.seconds_left)
     return finding.amended(
         elsewhere={title: verdict.kind for title, verdict in elsewhere.items()},

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import update_wrapper
+from inspect import isfunction, signature
 from math import inf
 from typing import Any, NamedTuple
 
@@ -81,6 +82,13 @@ class Kernel:
     """Calls the function, and has its attributes."""
 
     def __init__(self, function: Any, reference: Any, declaration: Declaration) -> None:
+        if isfunction(function):  # an extension's has no signature
+            try:
+                signature(function, follow_wrapped=False).bind(*declaration.parameters)
+            except TypeError as error:
+                raise ValueError(
+                    f"the kernel cannot be called with its `inputs`: {error}"
+                ) from None
         update_wrapper(self, function, updated=())
         self._function, self.reference, self.declaration = function, reference, declaration
 
@@ -137,7 +145,7 @@ def _check_values(parameter: Parameter, dtypes: Sequence[DType]) -> None:
     lo, hi = parameter.values or (-inf, inf)
     for dtype in [parameter.dtype] if parameter.dtype else dtypes:
         least = dtype.up(float(lo)) if dtype.is_float else -(-max(lo, dtype.min) // 1)
-        if not least <= min(hi, inf if dtype.is_float else dtype.max):
+        if not least <= min(hi, dtype.max):
             raise ValueError(f"values: no {dtype} lies from {lo} to {hi}, for {parameter.name}")
 
 
@@ -161,6 +169,10 @@ def kernel(
     """Declares that a function of torch tensors computes what `reference` does."""
     if not callable(reference):
         raise ValueError(f"reference: expected a function, not {quoted(reference)}")
+    tables = {"dims": dims, "multiples": multiples, "input_dtypes": input_dtypes, "values": values}
+    for argument, table in {"inputs": inputs, **tables}.items():
+        if not isinstance(table, Mapping):
+            raise ValueError(f"{argument}: expected a dict, not {quoted(table)}")
     if not inputs or not all(isinstance(x, str) and x.isidentifier() for x in inputs):
         raise ValueError('inputs: expected a name for each argument, as in {"x": "rows n"}')
     if isinstance(contiguous, bool | str):
@@ -179,6 +191,8 @@ def kernel(
         for name, text in inputs.items()
     )
     used = {a.dim.lstrip("*"): a.dim for p in parameters for a in p.axes if a.dim}
+    if mixed := [a.dim for p in parameters for a in p.axes if a.dim and a.dim not in used.values()]:
+        raise ValueError(f"inputs: {mixed[0].lstrip('*')} is both one axis and a run of axes")
     _known("dims", "dim", dims, used)
     _known("multiples", "dim", multiples, used)
     extents = {
@@ -190,8 +204,8 @@ def kernel(
         raise ValueError("dtypes: expected at least one")
     for parameter in parameters:
         _check_values(parameter, shared)
-    if not (0 <= ulp < inf and 0 <= absolute < inf):
-        raise ValueError("ulp and absolute are finite, and at least 0")
+    if not all(isinstance(x, int | float) and 0 <= x < inf for x in (ulp, absolute)):
+        raise ValueError("ulp and absolute are finite numbers, and at least 0")
     if (ulp or absolute or narrow_sums) and not reason.strip():
         raise ValueError("an allowance needs its `reason`")
     allowance = ulp, absolute, narrow_sums, reason

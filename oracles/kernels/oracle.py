@@ -29,13 +29,14 @@ from shapefuzz.oracles.scout.plan import LARGEST_SCREENED
 
 SPEC = re.compile(r"(?P<file>.+\.py)::(?P<name>[^\W\d]\w*)", re.DOTALL)
 FAMILY = "kernel"
+_RECOMPILES = "FailOnRecompileLimitHit"  # which so many shapes and strides bring about
 SHORT, ORDINARY = 32, (2.0**-10, 16)  # the most of a size, and the magnitudes of a value
 
 
 def kernels_in(file: str) -> dict[str, Kernel]:
     """By the names that the file gives them. Raises ValueError."""
     if not file.endswith(".py") or not os.path.isfile(file):
-        raise ValueError(f"{file}: no such Python file")
+        raise ValueError(f"{file}: no such Python file, as seen from {Path.cwd()}")
     try:
         names = vars(module_at(file))
     except (Exception, SystemExit) as error:  # importing a module can raise anything
@@ -135,6 +136,15 @@ class KernelOracle(NamedKernel):
         except CaseError as error:
             raise Unsupported(f"the reference: {error}") from None
 
+    def advice_on(self, case: Case) -> list[str]:
+        """For wrong values that the kernel's author may not mean to rule out."""
+        traits, advice = self.traits_of(case), []
+        if "extreme" in traits:
+            advice.append("It needs extreme values. If the kernel never gets those, give `values`.")
+        if "half" in traits and not self.declaration.narrow_sums:
+            advice.append("It needs 16-bit floats. If they are summed as such, give `narrow_sums`.")
+        return advice
+
     def with_leeway(self, result: Tensor) -> Tensor:
         ulp, absolute, dtype = self.declaration.ulp, self.declaration.absolute, result.dtype
         if not dtype.is_float or not (ulp or absolute):
@@ -160,7 +170,7 @@ class KernelOracle(NamedKernel):
         add(f"    results = called(bands, [{arguments}], {len(case.outputs)})")
         if wanted:
             y, wrt = f"results[{case.outputs.index(wanted.of)}]", listed(map(names.get, wanted.wrt))
-            add(f"    results += torch.autograd.grad({y}, [{wrt}], {names[str(wanted.cotangent)]})")
+            add(f"    results += gradients({y}, [{wrt}], {names[str(wanted.cotangent)]})")
         add("    check_bands(bands)")
         add(f"    yield [{listed(names[x.name] for x in self.fed(case))}], results")
 
@@ -172,7 +182,7 @@ class KernelOracle(NamedKernel):
     def limitation(self, error: str) -> str | None:
         if error.startswith("NotImplementedError"):
             return error.partition(": ")[2].partition("\n")[0][:100] or "not implemented"
-        return None
+        return "torch.compile has reached its limit of recompiles" if _RECOMPILES in error else None
 
     def is_out_of_memory(self, error: str) -> bool:
         return self._torch.is_out_of_memory(error)

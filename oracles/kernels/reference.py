@@ -5,11 +5,13 @@ from functools import lru_cache
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph.case import Case, Fill, Input, Sizes
 from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.oracles.kernels.declaration import Kernel
+from shapefuzz.oracles.libraries.torch.reader.calls import tensors_in
 from shapefuzz.oracles.libraries.torch.reader.program import as_case, followed
 from shapefuzz.oracles.libraries.torch.reader.recording import Symbol
 from shapefuzz.oracles.libraries.torch.reader.tensors import dtype_of
@@ -32,7 +34,43 @@ def _example(dtype: DType, shape: Sizes, values: tuple[float, float] | None) -> 
     """0 is an index into any axis, and an integer that must not be 0 has a range."""
     lo, hi = values or (0, 1)
     value = min(max(1 if dtype.is_float else 0, lo), hi)
-    return torch.full(shape, value, dtype=getattr(torch, dtype.name))
+    return torch.full(shape, dtype.store(value), dtype=getattr(torch, dtype.name))
+
+
+class _Cuts(TorchFunctionMode):  # type: ignore[misc]
+    """Notes the calls whose float results do not carry the gradients of their operands."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: list[str] = []
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kw: Any = None) -> Any:
+        result, name = function(*args, **(kw or {})), getattr(function, "__name__", "")
+        is_lost = any(y.is_floating_point() and not y.requires_grad for y in tensors_in(result))
+        reads_only_shape = (
+            name.endswith("_like") or name.startswith("new_") or name in ("to", "type_as")
+        )
+        if is_lost and not reads_only_shape and any(x.requires_grad for x in tensors_in(args)):
+            self.names.append(name)
+        return result
+
+
+def check_differentiable(kernel: Kernel, types: Sequence[tuple[DType, Sizes]]) -> None:
+    """The engine differentiates through every op, which autograd may have been told not to."""
+    pairs = zip(types, kernel.declaration.parameters)
+    tensors = [_example(*t, p.values).requires_grad_(t[0].is_float) for t, p in pairs]
+    with torch.enable_grad(), _Cuts() as cuts:
+        kernel.reference(*tensors)
+    if cuts.names:
+        ways = "`detach`, `no_grad` or an autograd.Function"
+        raise CaseError(f"it stops a gradient at {cuts.names[0]}; no case can say {ways}")
+
+
+def check_device(device: str) -> None:
+    try:
+        torch.device(device)
+    except RuntimeError as error:
+        raise CaseError(f"device: {error}") from None
 
 
 @lru_cache(512)

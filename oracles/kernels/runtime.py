@@ -2,6 +2,8 @@
 
 import os
 import sys
+from functools import lru_cache
+from importlib import import_module
 from math import inf
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +31,23 @@ def start_kernel(file: str, name: str, device: str) -> "dict[str, Any]":
     torch._C._set_deterministic_algorithms(True, warn_only=True)
     if "triton" in sys.modules:
         facts["triton"] = sys.modules["triton"].__version__
+        if device == "cpu":
+            suit_the_interpreter()
     return facts
+
+
+def suit_the_interpreter() -> None:
+    """It has no driver to time configurations with, and it holds bfloat16 as integers."""
+    import_module("triton.runtime.autotuner").Autotuner._bench = lambda *args, **options: [0, 0, 0]
+    launcher = import_module("triton.runtime.interpreter").GridExecutor
+    launch = launcher.__call__
+
+    def checked_launch(self: Any, *args: Any, **keywords: Any) -> Any:
+        if any(getattr(x, "dtype", None) is torch.bfloat16 for x in (*args, *keywords.values())):
+            raise NotImplementedError("Triton's interpreter has no arithmetic in bfloat16")
+        return launch(self, *args, **keywords)
+
+    launcher.__call__ = checked_launch
 
 
 def guard_value(dtype: Any) -> Any:
@@ -59,25 +77,38 @@ def check_bands(bands: Any) -> None:
                 raise AssertionError(f"out of bounds: {problem}")
 
 
-def called(bands: Any, inputs: Any, count: int) -> Any:
-    """The kernel's results. Those that it makes in Python get a guard band after them."""
+@lru_cache(1)
+def guarding() -> Any:
+    """A mode in which a tensor that is made in Python gets a guard band after it."""
     makers = (torch.empty, torch.empty_like, torch.zeros, torch.zeros_like, torch.Tensor.new_empty)
+    is_compiling = torch.compiler.is_compiling  # Dynamo cannot find the globals of a worker
 
     class Guarding(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        bands: Any = None
+
         def __torch_function__(self, maker: Any, types: Any, args: Any = (), kw: Any = None) -> Any:
             y = maker(*args, **(kw or {}))
-            if torch.compiler.is_compiling() or maker not in makers or len(bands) >= MOST_GUARDED:
+            if is_compiling() or maker not in makers or len(self.bands) >= MOST_GUARDED:
                 return y
-            is_plain = type(y) is torch.Tensor and y.layout is torch.strided and not y.is_meta
-            is_usual = (
-                is_plain and not y.requires_grad and not (kw or {}).keys() & {"out", "pin_memory"}
-            )
-            if is_usual and 0 < y.numel() <= LARGEST_GUARDED and y.dtype in guarded_dtypes():
-                return guarded(bands, "a tensor that it made", y, y.stride(), 0)
+            if may_be_guarded(y) and not (kw or {}).keys() & {"out", "pin_memory"}:
+                return guarded(self.bands, "a tensor that it made", y, y.stride(), 0)
             return y
 
-    with Guarding():
+    return Guarding()
+
+
+def may_be_guarded(y: Any) -> bool:
+    names = "float16 bfloat16 float32 float64 uint8 int8 int16 int32 int64 bool".split()
+    is_plain = type(y) is torch.Tensor and y.layout is torch.strided and not y.is_meta
+    is_usual = is_plain and not y.requires_grad and str(y.dtype).partition(".")[2] in names
+    return bool(is_usual and 0 < y.numel() <= LARGEST_GUARDED)
+
+
+def called(bands: Any, inputs: Any, count: int) -> Any:
+    guarding().bands = bands
+    with guarding():
         returned = globals()["KERNEL"](*inputs)
+    guarding().bands = None
     results = [y for y in torch.utils._pytree.tree_leaves(returned) if y is not None]
     if len(results) != count or not all(isinstance(y, torch.Tensor) for y in results):
         kinds = ", ".join(type(y).__name__ for y in results) or "nothing"
@@ -85,6 +116,6 @@ def called(bands: Any, inputs: Any, count: int) -> Any:
     return results
 
 
-def guarded_dtypes() -> Any:
-    names = "float16 bfloat16 float32 float64 uint8 int8 int16 int32 int64 bool"
-    return [getattr(torch, name) for name in names.split()]
+def gradients(y: Any, inputs: Any, cotangent: Any) -> Any:
+    """That of an input which the kernel does not use is 0."""
+    return torch.autograd.grad(y, inputs, cotangent, allow_unused=True, materialize_grads=True)

@@ -120,3 +120,18 @@ def _double(x: torch.Tensor) -> torch.Tensor:
 
 
 custom_op = shapefuzz.kernel(**VECTOR)(_double)
+right_though_compiled = shapefuzz.kernel(**DENSE_VECTOR)(
+    torch.compile(
+        lambda x: torch.zeros_like(x) + 2 * x, backend="eager", dynamic=True, fullgraph=True
+    )
+)
+right_to_ignore_an_input = shapefuzz.kernel(
+    reference=lambda x, w: x + w.floor() * 0,
+    inputs={"x": "n", "w": "n"},
+    dims={"n": (1, 40)},
+    values={"w": (-1, 1)},
+    gradient=True,
+)(lambda x, w: x.clone())
+right_one_hot = shapefuzz.kernel(
+    reference=lambda t: torch.nn.functional.one_hot(t, 5), inputs={"t": "n"}, dtypes=["int64"]
+)(lambda t: (t[:, None] == torch.arange(5)).long())

@@ -115,7 +115,8 @@ def _within_the_graph(predicate: Predicate) -> Iterator[str]:
             raise BisectionError(f"{subject} {seen}, so there is nothing to bisect")
         _say(f"{subject}: {seen}")
         _note_flakiness(predicate)
-        yield graph.first_node(predicate, checker)
+        if not predicate.oracle.file:  # a kernel's case has the nodes of its reference
+            yield graph.first_node(predicate, checker)
         yield from graph.stages(predicate, checker)
 
 

@@ -44,13 +44,18 @@ def test_a_kernel_stays_callable_as_it_was():
         ({"dtypes": ["flaot32"]}, "flaot32"),
         ({"contiguous": ["y"]}, "contiguous: unknown input 'y'"),
         ({"values": {"x": (0.2, 0.4)}, "dtypes": ["int8"]}, "no int8 lies from 0.2 to 0.4"),
+        ({"inputs": {"x": "*n", "w": "n"}}, "n is both one axis and a run"),
+        ({"inputs": ["x"]}, "inputs: expected a dict"),
+        ({"inputs": {"x": "n", "w": "n"}}, "cannot be called with its `inputs`"),
+        ({"values": {"x": (1e5, float("inf"))}, "dtypes": ["float16"]}, "no float16 lies"),
+        ({"ulp": "1"}, "finite numbers"),
         ({"ulp": 2}, "needs its `reason`"),
         ({"narrow_sums": True, "reason": " "}, "needs its `reason`"),
     ],
 )
 def test_a_wrong_declaration_is_refused_with_its_cause(given, words):
     with pytest.raises(ValueError, match=re.escape(words)):
-        shapefuzz.kernel(**PLAIN | given)
+        shapefuzz.kernel(**PLAIN | given)(lambda x: x)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +64,9 @@ def test_a_wrong_declaration_is_refused_with_its_cause(given, words):
         ("torch.lgamma", "no case can say aten.lgamma"),
         ("lambda x: x.add_(1)", "it writes to an input"),
         ("lambda x: x * x.max().item()", "hands the values of an input to Python"),
+        ("lambda x: x + (x.round() - x).detach(), gradient=True", "stops a gradient at detach"),
+        ("torch.argmax, gradient=True", "it has no gradient"),
+        ("abs, device='gpu'", "device: "),
         ("lambda x, y: x", "the program raised TypeError"),
     ],
 )

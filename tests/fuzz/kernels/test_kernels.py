@@ -22,6 +22,21 @@ from neighbour import FACTOR
 def double(x):
     return x * (FACTOR if x.shape[1] > 40 else 2)
 """
+TUNED = """
+import shapefuzz, torch, triton, triton.language as tl
+
+@triton.autotune(configs=[triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128})], key=["n"])
+@triton.jit
+def twice(x, y, n, BLOCK: tl.constexpr):
+    places = tl.arange(0, BLOCK)
+    tl.store(y + places, tl.load(x + places, mask=places < n) * 2, mask=places < n)
+
+@shapefuzz.kernel(reference=lambda x: x * 2, inputs={"x": "n"}, dims={"n": (1, 64)},
+                  dtypes=["float32", "bfloat16"], contiguous=True)
+def double(x):
+    twice[(1,)](x, y := torch.empty_like(x), len(x))
+    return y
+"""
 IN_CPP = """
 import shapefuzz
 from torch.utils.cpp_extension import load_inline
@@ -78,7 +93,16 @@ def test_a_planted_fault_is_found_and_shrunk(on, name, kind, words, size):
 
 
 @pytest.mark.parametrize(
-    "name", ["right_to_add_in_float16", "right_to_be_rough", "right_gradient", "right_lookup"]
+    "name",
+    [
+        "right_to_add_in_float16",
+        "right_to_be_rough",
+        "right_gradient",
+        "right_lookup",
+        "right_though_compiled",
+        "right_to_ignore_an_input",
+        "right_one_hot",
+    ],
 )
 def test_a_kernel_gets_only_what_it_accepts_and_is_allowed_what_it_declares(on, name):
     assert list(failures(on(f"{PLANTED}::{name}"), 50)) == []
@@ -109,6 +133,22 @@ def test_the_triton_example_has_its_mistake_and_its_fix(on):
     wrong = on(f"{EXAMPLE}::softmax_padded_with_zero")
     assert triage(wrong, next(failures(wrong, 20))).case.inputs[0].shape == (1, 3)
     assert list(failures(on(f"{EXAMPLE}::softmax"), 25)) == []
+
+
+def test_the_limits_of_tritons_interpreter_are_not_the_kernels_faults(on, tmp_path):
+    pytest.importorskip("triton")
+    (tmp_path / "tuned.py").write_text(TUNED)
+    checker = on(f"{tmp_path}/tuned.py::double")
+    verdicts = {
+        (call.inputs[0].dtype.name, checker.check([call])[0].kind)
+        for call in calls(checker.oracle, range(10))
+    }
+    assert verdicts == {("float32", "agree"), ("bfloat16", "unsupported")}
+
+
+def test_each_kernel_has_seeds_of_its_own():
+    oracles = [oracle_from(f"{PLANTED}::{name}") for name in ("crashes", "is_rough")]
+    assert len({str(kernel_source(x, 1, x.declaration.dtypes).draw(0)) for x in oracles}) == 2
 
 
 def test_a_finding_replays_reproduces_promotes_and_passes_once_fixed(tmp_path):
