@@ -14,7 +14,8 @@ from shapefuzz.engine.values.draws import Draws
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.checker import SMALL_CASE_MEMORY, allowance
-from shapefuzz.oracles.judging.trial import MOST_DIFFERENCES, Expectation, Trial
+from shapefuzz.oracles.judging.comparing import MOST_DIFFERENCES, Expectation
+from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.process.leaks import LEAST_LEAK
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.regressions.finding import Finding

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from math import copysign, prod
-from typing import Any, NamedTuple
-from zlib import crc32
+from math import prod
+from typing import Any
 
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph.calls import as_called
@@ -16,39 +15,30 @@ from shapefuzz.engine.graph.memory import Contents
 from shapefuzz.engine.graph.transform import strict, without_writes
 from shapefuzz.engine.graph.validate import check_decided
 from shapefuzz.engine.numerics.dtypes import INT64
-from shapefuzz.engine.numerics.enclosure import Value, count_undecided, describe, holds
+from shapefuzz.engine.numerics.enclosure import count_undecided
 from shapefuzz.engine.numerics.rounding import Allowance
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.draws import Draws
 from shapefuzz.engine.values.evaluate import Evaluation, evaluate
 from shapefuzz.engine.values.probes import few_probes, probes
-from shapefuzz.engine.values.tensor import Periodic, Tensor, unravel
+from shapefuzz.engine.values.tensor import Periodic, Tensor
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import Program
+from shapefuzz.oracles.judging.comparing import (
+    Expectation,
+    Observation,
+    failure_of,
+    is_right,
+    with_suspects,
+)
 from shapefuzz.oracles.judging.footprint import is_abstract, size_of
-from shapefuzz.oracles.judging.suspects import Suspects, examined
-from shapefuzz.oracles.judging.verdict import ALIASING, WRONG_SIGN, Difference, Verdict
+from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.scout.plan import BYTES_PER_ELEMENT, ScoutPlan, scout_plan
 
 HUGE_BYTES = 2**28  # a case with a tensor this large is rationed, and may be skipped
-MOST_DIFFERENCES = 16
-MOST_PLACES = 256
 MOST_DRAWS = 2**16
 # Steps for the probes of a scouted case's tensor: if the scout reaches it, and if it does not.
 BESIDE_THE_SCOUT, WITHOUT_THE_SCOUT = 8, 30_000
-
-Observation = tuple[Any, ...]  # a dtype, a shape, the bytes read, and then any word of the scout
-
-
-class Expectation(NamedTuple):
-    name: str
-    tensor: Tensor
-    probes: list[int] | None  # None for every element
-    values: list[Value]
-    is_input: bool
-    is_signed: bool  # its zeros must have their signs
-    is_written: bool = False  # it is an input that the case overwrites
-    among: tuple[str, ...] = ()  # it tells which of these values share memory
 
 
 def _expect(
@@ -63,19 +53,6 @@ def _expect(
     values = elements.all() if places is None else [elements[i] for i in places]
     signed = signed and elements.is_signed and tensor.dtype.is_float
     return Expectation(name, tensor, places, values, is_input, signed)
-
-
-def _with_suspects(expected: Expectation, observed: Observation) -> tuple[Expectation, Observation]:
-    """As if the suspects had been among the probes."""
-    if not expected.probes or not observed[3][0] or observed[0] != expected.tensor.dtype.name:
-        return expected, observed
-    rows = examined(expected.tensor, Suspects(*observed[3]))
-    data, width = observed[2], len(observed[2]) // len(expected.probes)
-    for i, (place, value) in enumerate(zip(expected.probes, expected.values)):
-        rows[place] = value, data[i * width : (i + 1) * width]
-    places = sorted(rows)
-    values, parts = zip(*[rows[place] for place in places])
-    return expected._replace(probes=places, values=list(values)), (*observed[:2], b"".join(parts))
 
 
 def _with_memory(case: Case, known: Contents, expected: list[Expectation]) -> list[Expectation]:
@@ -224,9 +201,9 @@ class Trial:
             # Inputs come first: a changed one would make correct results look wrong.
             for expected, observed in zip(expectations, run, strict=True):
                 if is_screened := len(observed) > 3 and observed[3] is not None:
-                    expected, observed = _with_suspects(expected, observed)
-                if not _is_right(expected, observed):
-                    return replace(_failure(expected, observed), binding=self._turns[binding])
+                    expected, observed = with_suspects(expected, observed)
+                if not is_right(expected, observed):
+                    return replace(failure_of(expected, observed), binding=self._turns[binding])
                 if expected.is_written or not (expected.is_input or expected.among):
                     values, dtype = expected.values, expected.tensor.dtype
                     if type(expected.tensor.elements) is Draws:
@@ -238,64 +215,3 @@ class Trial:
         return Verdict(
             "agree", checked=checked, undecided=undecided, screened=screened, probed=probed
         )
-
-
-def _is_right(expected: Expectation, observed: Observation) -> bool:
-    dtype, shape, elements = expected.tensor
-    if observed[:2] != (dtype.name, shape):
-        return False
-    actual = dtype.unpack(observed[2])
-    if type(elements) is Draws:
-        return not elements.objection(actual)
-    if expected.is_signed and 0 in actual and any(map(_is_missigned, expected.values, actual)):
-        return False
-    return list(actual) == expected.values or all(map(holds, expected.values, actual))
-
-
-def _is_missigned(expected: Value, actual: float) -> bool:
-    return bool(actual == 0 == expected and copysign(1, actual) != copysign(1, expected))
-
-
-def _wrongly_shared(expected: Expectation, data: bytes) -> Verdict:
-    rows = enumerate(zip(expected.values, INT64.unpack(data)))
-    place, firsts = next((i, pair) for i, pair in rows if not holds(*pair))
-    name = expected.among[place]
-    right, got = ("nothing before it" if i == place else expected.among[i] for i in firsts)
-    message = f"{ALIASING}{name} shares memory with {got}, expected with {right}"
-    difference = Difference(f"what {name} shares memory with", right, got)
-    return Verdict("mutation", message, name, differences=(difference,))
-
-
-def _failure(expected: Expectation, observed: Observation) -> Verdict:
-    if expected.among:
-        return _wrongly_shared(expected, observed[2])
-    name, (dtype, shape, elements) = expected.name, expected.tensor
-    actual_dtype, actual_shape, data = observed[:3]
-
-    def failure(kind: str, message: str, *differences: Any) -> Verdict:
-        if expected.is_input and not expected.is_written:
-            kind, message = "mutation", f"the input was changed: {message}"
-        return Verdict(kind, message, name, differences=differences, checksum=crc32(data))
-
-    for kind, right, got in ("dtype", dtype.name, actual_dtype), ("shape", shape, actual_shape):
-        if right != got:
-            difference = Difference(f"{kind} of {name}", str(right), str(got))
-            return failure(kind, f"{name} has {kind} {got}, expected {right}", difference)
-    actual = list(dtype.unpack(data))
-    if isinstance(elements, Draws):
-        return failure("value", f"{name} {elements.objection(actual)}")
-    places = expected.probes or range(len(actual))
-    rows = list(zip(places, expected.values, actual))
-    wrong, opening = [row for row in rows if not holds(*row[1:])], ""
-    if not wrong:
-        wrong, opening = [row for row in rows if _is_missigned(*row[1:])], WRONG_SIGN
-    differences = [
-        Difference(f"{name}{unravel(i, shape) or ''}", describe(right, dtype), describe(got, dtype))
-        for i, right, got in wrong[:MOST_DIFFERENCES]
-    ]
-    where, right, got = differences[0]
-    share = f"{len(wrong)} of {len(actual)} {'probes' if expected.probes else 'elements'} wrong"
-    verdict = failure(
-        "value", f"{opening}{where} is {got}, expected {right} ({share})", *differences
-    )
-    return replace(verdict, wrong_at=tuple(i for i, _, _ in wrong[:MOST_PLACES]))

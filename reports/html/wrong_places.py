@@ -9,7 +9,7 @@ from shapefuzz.engine.graph.case import Sizes
 from shapefuzz.engine.values.evaluate import evaluate
 from shapefuzz.engine.values.probes import probes
 from shapefuzz.engine.values.tensor import Tensor
-from shapefuzz.oracles.judging.trial import MOST_PLACES
+from shapefuzz.oracles.judging.comparing import MOST_PLACES
 from shapefuzz.oracles.scout.plan import LARGEST_SCREENED
 from shapefuzz.regressions.finding import Finding
 
