@@ -20,14 +20,14 @@ _AXIS = re.compile(
 )
 
 
-class Axis(NamedTuple):
+class DeclaredAxis(NamedTuple):
     factor: int
     dim: str  # "" for a fixed size, and starred for any number of axes
 
 
 class Parameter(NamedTuple):
     name: str
-    axes: tuple[Axis, ...]
+    axes: tuple[DeclaredAxis, ...]
     dtype: DType | None  # None for the one that all such inputs share in a call
     contiguous: bool
     values: tuple[float, float] | None
@@ -99,7 +99,7 @@ class Kernel:
         return getattr(object.__getattribute__(self, "_function"), name)
 
 
-def _axes(name: str, text: object) -> tuple[Axis, ...]:
+def _axes(name: str, text: object) -> tuple[DeclaredAxis, ...]:
     if not isinstance(text, str):
         raise ValueError(f'inputs: {name} needs its dims as text, such as "rows n"')
     axes = []
@@ -108,7 +108,7 @@ def _axes(name: str, text: object) -> tuple[Axis, ...]:
             forms = "a name, a size, 2*name, *name or ..."
             raise ValueError(f"inputs: {quoted(word)}, in the dims of {name}, is not {forms}")
         dim = found["name"] or (f"*{word.lstrip('*')}" if found["run"] else "")
-        axes.append(Axis(int(found["size"] or found["factor"] or 1), dim))
+        axes.append(DeclaredAxis(int(found["size"] or found["factor"] or 1), dim))
     if sum(axis.dim.startswith("*") for axis in axes) > 1:
         raise ValueError(f"inputs: {name} has more than one run of any number of axes")
     return tuple(axes)
