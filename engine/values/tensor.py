@@ -11,6 +11,7 @@ from shapefuzz.engine.numerics.enclosure import Value
 
 MOST_LANDMARKS = 1024
 LANES_KEPT = 4
+DEAR = 1000  # steps, from which the last element that was computed is worth keeping
 
 
 def dense_strides(shape: Sizes) -> Sizes:
@@ -286,6 +287,8 @@ class Computed(OnDemand):
     the function reads slices.
     """
 
+    _last: tuple[int, Value] = -1, None
+
     def __init__(
         self,
         count: int,
@@ -303,7 +306,11 @@ class Computed(OnDemand):
         self.seams, self.at_once = seams, at_once
 
     def at(self, index: int) -> Value:
-        return self.function(index, *self.sources)
+        if self.cost < DEAR:
+            return self.function(index, *self.sources)
+        if self._last[0] != index:
+            self._last = index, self.function(index, *self.sources)
+        return self._last[1]
 
     def all(self) -> list[Value]:
         needed, function = self.count * self.reads, self.function

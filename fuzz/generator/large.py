@@ -13,7 +13,6 @@ from shapefuzz.engine.ops.along_axis import AlongAxis
 from shapefuzz.engine.ops.base import Op, Role
 from shapefuzz.engine.ops.draft import Extent, Extents, Redraw, Var, least, most
 from shapefuzz.engine.ops.normalisation import OverLastAxes
-from shapefuzz.engine.ops.reduction import Reduction
 from shapefuzz.engine.values.evaluate import Evaluator
 from shapefuzz.engine.values.probes import few_probes
 from shapefuzz.engine.values.tensor import Tensor
@@ -89,7 +88,7 @@ class LargeBuilder(Builder):
         op, elements = DEFINITIONS[node.op], result.elements
         if not 0 < elements.count <= MOST or len(result.shape) > 6:
             raise Redraw
-        is_counted = isinstance(op, Reduction) and not self.nodes and elements.count < 64
+        is_counted = op.family == "reduction" and not self.nodes and elements.count < 64
         if elements.cost > (COUNTED_COST if is_counted else self._dearest):
             raise Redraw
         if self._is_long and _works_in_runs(op) and elements.cost < LONG_RUN[0]:

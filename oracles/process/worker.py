@@ -33,6 +33,7 @@ from typing import Any
 
 PROGRAM = "<program>"
 LIBC = ctypes.CDLL(None)
+M_PERTURB = -6
 PAGE_BYTES = resource.getpagesize()
 
 
@@ -79,7 +80,10 @@ def observe_all(scope: Any, tensors: Any, reads: Any, plan: Any) -> Any:
     def elements_of(i: int) -> Any:
         return scope["read"](tensors[i]) if seen[i][1] == reads[i][0] else None
 
-    return [(*own, suspects) for own, suspects in zip(seen, scout()(plan, elements_of))]
+    LIBC.mallopt(M_PERTURB, 0)  # filling the scout's arrays would show nothing
+    found = scout()(plan, elements_of)
+    LIBC.mallopt(M_PERTURB, scope["HEAP_BYTE"])
+    return [(*own, suspects) for own, suspects in zip(seen, found)]
 
 
 def execute(runtime: Any, text: str, data: Any, wanted: Any) -> Any:
@@ -102,10 +106,10 @@ def execute(runtime: Any, text: str, data: Any, wanted: Any) -> Any:
     return runs, None, None
 
 
-def dirty_the_heap(byte: int) -> None:
+def dirty_the_heap(runtime: Any, byte: int) -> None:
     """Has glibc fill new blocks with the complement of `byte`, so that reading one always shows."""
-    m_perturb = -6
-    LIBC.mallopt(m_perturb, byte)
+    runtime["HEAP_BYTE"] = byte
+    LIBC.mallopt(M_PERTURB, byte)
 
 
 def resident(statm: int) -> int:
@@ -129,7 +133,7 @@ def work(channel: Any, runtime: Any) -> None:
         end, before = time.monotonic() + seconds, resident(statm)
         for text, data, wanted, heavy in programs:
             # Filling a huge allocation would make all of it resident.
-            dirty_the_heap(0 if heavy else random.randrange(0x88, 0xB8))
+            dirty_the_heap(runtime, 0 if heavy else random.randrange(0x88, 0xB8))
             answer = execute(runtime, text, data, wanted)
             if heavy:
                 runtime["release"]()
