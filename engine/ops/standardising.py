@@ -34,10 +34,13 @@ def _measured(
 ) -> tuple[Moments, Ball] | None:
     """A run's moments and the scale that standardises it, if those are moderate numbers."""
     found = moments.moments(r.dtype, values, centred=centred, cancelling=cancelling)
-    scale = found and moments.inverse_deviation(r.dtype, found.least, found.most, eps)
-    if not found or not scale:
+    if not found:
         return None
-    return found._replace(mean=found.mean.stored(r.dtype)), scale
+    # torch's batch_norm takes the deviations from a mean that it has rounded to 16 bits.
+    mean = found.mean.stored(r.dtype)
+    most = found.most + (2 * (mean.radius - found.mean.radius)) ** 2
+    scale = moments.inverse_deviation(r.dtype, found.least, most, eps)
+    return (found._replace(mean=mean), scale) if scale else None
 
 
 def _deviation(x: Traced, axis: Axes, eps: float, *, centred: bool) -> tuple[Traced, Traced]:

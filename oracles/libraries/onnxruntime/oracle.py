@@ -59,6 +59,7 @@ _ALLOWANCES = (
     Allowance(("sigmoid",), (FLOAT16,), 1, 2.4e-7, _ABSOLUTE),
     Allowance(("sigmoid", "sin", "cos"), (FLOAT64,), 4, 1e-15, _ABSOLUTE),
     Allowance(("sliding_sum",), (FLOAT32,), 2, 0, "LRN adds a square and takes one off, in turn"),
+    Allowance(("sliding_sum",), (FLOAT16,), 2**-12, 0, "LRN runs its float32 kernel on float16"),
     *LAYER_ALLOWANCES,
 )
 _LIMITATIONS = {
