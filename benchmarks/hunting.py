@@ -1,7 +1,7 @@
 """Real bugs that plain runs find in two releases of ONNX Runtime, within a budget of CPU time.
 
     python benchmarks/hunting.py [--seeds N] [--minutes N] [--at-once N] [--out DIR]
-                                 [--oracle torch:compile] [--one-history]
+                                 [--oracle torch:compile]
 
 onnxruntime_bugs.toml says which findings are which bug. One that it lacks is listed and not
 counted: read it, label it, and give the same --out again, which keeps the runs already made.
@@ -37,7 +37,7 @@ from measuring import (
 RELEASES = ("1.32.0", "1.24.4")
 
 
-def hunt(oracle, python, seed, budget, folder, history):
+def hunt(oracle, python, seed, budget, folder):
     """For each finding, the CPU time at which it was announced, minimised and confirmed."""
     record = folder / "announced.json"
     if not record.exists():
@@ -47,7 +47,7 @@ def hunt(oracle, python, seed, budget, folder, history):
         adopt_orphans()
         start, announced = descendants_seconds(), {}
         words = f"run --oracle {oracle} --seed {seed} --jobs 1 --time 24h --python".split()
-        command = [*SHAPEFUZZ, *words, python, *(["--history", history] if history else [])]
+        command = [*SHAPEFUZZ, *words, python]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as run:
 
             def stop_at_the_budget():
@@ -98,9 +98,6 @@ def main():
     parser.add_argument("--at-once", type=int, default=2, help="runs; each may take 8 GiB")
     parser.add_argument("--out", type=Path)
     parser.add_argument("--oracle", default="onnxruntime")
-    parser.add_argument(
-        "--one-history", action="store_true", help="each seed knows the findings of those before"
-    )
     options = parser.parse_args()
     name = options.oracle.partition(",")[0].replace(":", "-")
     pythons = {name: sys.executable}
@@ -109,13 +106,11 @@ def main():
     out = options.out or Path(tempfile.mkdtemp(prefix="hunting-"))
     seeds = range(1, options.seeds + 1)
     folders = {release: [out / f"{release}-{seed}" for seed in seeds] for release in pythons}
-    histories = {r: options.one_history and out.resolve() / f"{r}.sqlite" for r in pythons}
-    budget = 60 * options.minutes
-    with ProcessPoolExecutor(1 if options.one_history else options.at_once) as pool:
+    with ProcessPoolExecutor(options.at_once) as pool:
         hunts = {
             release: [
                 pool.submit(
-                    hunt, options.oracle, pythons[release], seed, budget, folder, histories[release]
+                    hunt, options.oracle, pythons[release], seed, 60 * options.minutes, folder
                 )
                 for seed, folder in zip(seeds, folders[release])
             ]
