@@ -51,14 +51,14 @@ class Plan:
         every = 1000 if index < _HUGE_THINS_AT else 3000
         if "huge" in self.families and (index % every == 10 or index in _EARLY_HUGE):
             return "huge"
-        has_others = self._small or "model" in self.families
-        if "large" in self.families and (index % _LARGE_EVERY == 20 or not has_others):
-            return "large"
+        is_large = "large" in self.families and index % _LARGE_EVERY == 20
         if "model" in self.families:
             chains, turn = divmod(index, self.chain_every)
-            if turn == self.chain_every - 1 or not self._small:
+            if turn == self.chain_every - 1 or not (self._small or is_large):
                 return "model"
             index -= chains
+        if is_large or ("large" in self.families and not self._small):
+            return "large"
         return self._small[index % len(self._small)] if self._small else "huge"
 
     def profile_at(self, index: int, family: str) -> Profile:

@@ -52,7 +52,7 @@ class Lab:
 
     def checker(self, oracle: Oracle) -> "Checker":
         """Raises Unavailable if the oracle cannot run."""
-        key = oracle.python, oracle.label, oracle.tiers
+        key = oracle.python, oracle.label, oracle.tiers, oracle.file
         library = oracle.python, oracle.runtime_files, oracle.warm_up
         if library not in self._nurseries:
             if library in self._absent:

@@ -22,7 +22,7 @@ from shapefuzz.oracles.libraries.torch.constraints import INDEX_RANGES, why_torc
 from shapefuzz.oracles.libraries.torch.flushing import may_flush
 from shapefuzz.oracles.libraries.torch.ops import TABLE
 from shapefuzz.oracles.libraries.torch.underived import refuse_underived
-from shapefuzz.oracles.libraries.torch.writer import TorchWriter, hand_over, is_baked
+from shapefuzz.oracles.libraries.torch.writer import TorchWriter, hand_over, is_baked, open_run
 
 _POLYNOMIAL = "takes a float32 polynomial from 1, so its error is absolute"
 _ROUNDED_SUM = "rounds the sum of exponentials, and then its logarithm, to the 16-bit type"
@@ -95,9 +95,7 @@ class Torch(Oracle):
         [case] = cases
         writer = TorchWriter(case, program, self.device)
         writer.define()
-        if (threads := self.threads_for(case)) != self.threads:
-            program.add(f"@on_threads({threads})")
-        program.add("def run():")
+        open_run(program, self.threads_for(case), self.threads)
         for binding in case.bindings:
             writer.make_inputs(binding)
             if case.gradients or case.uses_memory:

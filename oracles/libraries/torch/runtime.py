@@ -61,19 +61,13 @@ def start_cuda(device: str) -> "dict[str, Any]":
     }
 
 
-def on_threads(count: int) -> Any:
-    def decorate(run: Any) -> Any:
-        def runs() -> Any:
-            before = torch.get_num_threads()
-            torch.set_num_threads(count)
-            try:
-                yield from run()
-            finally:
-                torch.set_num_threads(before)
-
-        return runs
-
-    return decorate
+def on_threads(count: int, runs: Any) -> Any:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield from runs
+    finally:
+        torch.set_num_threads(before)
 
 
 def release() -> None:

@@ -154,6 +154,16 @@ class TorchWriter:
         return text if stored == shape else f"{text}.expand({shape})"
 
 
+def open_run(program: Program, threads: int, usual: int = 1) -> None:
+    """Starts the function that the program's further lines belong to."""
+    program.add("def run():")
+    if threads != usual:
+        program.add(f"    return on_threads({threads}, runs())")
+        program.add()
+        program.add()
+        program.add("def runs():")
+
+
 def hand_over(writers: Sequence[TorchWriter]) -> None:
     """Yields each case's inputs and results, once the functions' values are in their variables."""
     add = writers[0].program.add

@@ -50,7 +50,8 @@ def test_the_law_holds_under_bindings_that_the_generator_did_not_choose():
     tried = 0
     for case in seeded("dynamic", 200):
         sizes = [{d.lo, min(d.lo + 1, d.hi), min(d.hi, 9)} for d in case.dims.values()]
-        others = [dict(zip(case.dims, row)) for row in itertools.product(*sizes)][:9]
+        rows = itertools.islice(itertools.product(*sizes), 9)
+        others = [dict(zip(case.dims, row)) for row in rows]
         for binding in case.bindings:
             check_the_law(case, binding)
         for binding in others:

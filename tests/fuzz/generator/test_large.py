@@ -48,7 +48,7 @@ def test_it_is_among_the_default_families(spec):
 @pytest.mark.parametrize(
     ("spec", "words"),
     [
-        ("torch", "@on_threads(3)"),
+        ("torch", "on_threads(3, "),
         ("onnxruntime", "threads=3"),
         ("onnxruntime,threads=2", "threads=2"),
     ],

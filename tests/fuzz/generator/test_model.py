@@ -94,7 +94,7 @@ def tokens(spec, **options):
 
 
 def limits(tokens):
-    return {(token.family == "model", token.profile.max_ops) for token in tokens}
+    return {(token.family in ("model", "inplace"), token.profile.max_ops) for token in tokens}
 
 
 def test_a_plain_run_has_long_chains_beside_small_cases_unless_it_sets_a_limit():

@@ -60,7 +60,7 @@ def test_generated_cases_are_drawn_without_overlap(family):
     cases = list(filter(None, (Token(family, number, Profile()).case() for number in range(40))))
     assert cases
     for case in cases:
-        picture = drawing(case, case.results[-1])
+        picture = drawing(case, (case.results or case.writes)[-1])
         assert picture.is_marked
         check_layout(picture)
 
