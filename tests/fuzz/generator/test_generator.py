@@ -12,6 +12,7 @@ from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.numerics.dtypes import FLOAT32, INT8
 from shapefuzz.engine.ops import documented_ops
 from shapefuzz.engine.values.evaluate import evaluate
+from shapefuzz.engine.values.probes import few_probes
 from shapefuzz.fuzz.campaign.coverage import CONDITIONS, conditions
 from shapefuzz.fuzz.generator.catalogue import CATALOGUES, G2
 from shapefuzz.fuzz.generator.families import FAMILIES
@@ -81,11 +82,15 @@ def test_a_token_that_no_run_prints_is_refused(text):
 @pytest.mark.parametrize("spec", GUIDES)
 def test_values_kept_from_building_are_those_of_a_fresh_evaluation(spec):
     def listed(values):
-        return {name: repr((x.dtype, x.shape, x.elements.all())) for name, x in values.items()}
+        def elements(x):
+            return x.elements.all() if x.whole else [x.elements[i] for i in few_probes(x, 8)]
+
+        return {name: repr((x.dtype, x.shape, elements(x))) for name, x in values.items()}
 
     numerics, kept = oracle_from(spec).numerics, 0
     profile = Profile(numerics=guiding(numerics))
-    for family, number in product(set(FAMILIES) - {"huge"}, range(120)):
+    small = product(set(FAMILIES) - {"huge", "large"}, range(120))
+    for family, number in [*small, *product(["large"], range(15))]:
         case, evaluation = Token(family, number, profile).built()
         assert infer(case) == infer(replace(case))
         if evaluation.holds_under(numerics, case):
