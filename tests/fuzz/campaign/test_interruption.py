@@ -43,7 +43,7 @@ def test_a_signal_leaves_no_worker(number, tmp_path):
 
 
 def test_a_killed_and_resumed_run_ends_as_an_unbroken_one_does(tmp_path):
-    run = f"{RUN} --seed 3 --cases 2000"
+    run = f"{RUN} --seed 3 --cases 4000"
     shapefuzz(tmp_path, run, "--out", "whole", status=1)
     announced, delays = set(), random.Random(1)
     for words in run, "run --resume --jobs 1", f"{run} --resume":

@@ -81,9 +81,11 @@ def test_a_token_that_no_run_prints_is_refused(text):
 
 @pytest.mark.parametrize("spec", GUIDES)
 def test_values_kept_from_building_are_those_of_a_fresh_evaluation(spec):
-    def listed(values):
+    def listed(values, is_large):
         def elements(x):
-            return x.elements.all() if x.whole else [x.elements[i] for i in few_probes(x, 8)]
+            if is_large and not x.whole:
+                return [x.elements[i] for i in few_probes(x, 8)]
+            return x.elements.all()
 
         return {name: repr((x.dtype, x.shape, elements(x))) for name, x in values.items()}
 
@@ -96,7 +98,9 @@ def test_values_kept_from_building_are_those_of_a_fresh_evaluation(spec):
         if evaluation.holds_under(numerics, case):
             kept += 1
             fresh = [evaluate(case, binding, numerics) for binding in case.bindings]
-            assert list(map(listed, evaluation.runs)) == list(map(listed, fresh))
+            is_large = family == "large"
+            built = [listed(run, is_large) for run in evaluation.runs]
+            assert built == [listed(run, is_large) for run in fresh]
     assert kept > 250
 
 
