@@ -7,30 +7,25 @@ By default they are the planted ones, and each has 30 seconds. Importing torch i
 
 import argparse
 import itertools
-import time
 from pathlib import Path
 
-from measuring import descendants_seconds
+from measuring import cpu_seconds
 
 from shapefuzz.fuzz.kernels.source import kernel_source
 from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.spec import kernel_specs, oracle_from
 
 
-def seconds():
-    return time.process_time() + descendants_seconds()
-
-
 def first_failure(checker, seed, budget):
     """The calls and seconds that were taken, and the verdict if one failed."""
-    oracle, start = checker.oracle, seconds()
+    oracle, start = checker.oracle, cpu_seconds()
     source = kernel_source(oracle, seed, oracle.declaration.dtypes)
     for index in itertools.count():
         built = source.draw(index).built()
         if built and (verdict := checker.check([built.case])[0]).failed:
-            return index + 1, seconds() - start, verdict
-        if index % 8 == 0 and seconds() - start > budget:
-            return index + 1, seconds() - start, None
+            return index + 1, cpu_seconds() - start, verdict
+        if index % 8 == 0 and cpu_seconds() - start > budget:
+            return index + 1, cpu_seconds() - start, None
     return None
 
 

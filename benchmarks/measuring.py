@@ -51,6 +51,10 @@ def descendants_seconds():
     return seconds
 
 
+def cpu_seconds():
+    return time.process_time() + descendants_seconds()
+
+
 def reap():
     with suppress(ChildProcessError):
         while True:

@@ -11,10 +11,9 @@ import argparse
 import os
 import subprocess
 import sys
-import time
 from collections import Counter, defaultdict
 
-from measuring import descendants_seconds, heading, row
+from measuring import cpu_seconds, heading, row
 
 from shapefuzz.oracles.spec import oracle_from
 
@@ -24,10 +23,6 @@ try:
 except ImportError:  # the first release has them elsewhere
     from shapefuzz.fuzz.recipe import Recipe
     from shapefuzz.oracles.checker import Lab
-
-
-def cpu_seconds():
-    return time.process_time() + descendants_seconds()
 
 
 def measure(count, seed):

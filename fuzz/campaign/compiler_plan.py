@@ -13,9 +13,17 @@ from shapefuzz.fuzz.generator.tokens import Token, numbered
 _SHARES: dict[str | None, dict[str, int]] = {
     o.DECOMPOSED: {"edge": 27, "grad": 10, "inplace": 4, "rewrite": 1, "dynamic": 2},
     o.FUNCTIONAL: {"inplace": 11, "edge": 1},
-    None: {"fusion": 5, "edge": 4, "inplace": 4, "rewrite": 2, "model": 2, "grad": 2, "dynamic": 1},
+    None: {
+        "fusion": 5,
+        "edge": 4,
+        "inplace": 4,
+        "rewrite": 2,
+        "model": 2,
+        "grad": 2,
+        "dynamic": 1,
+        "large": 1,
+    },
 }
-_SHARES[None]["large"] = 1
 # In percent. Symbolic sizes and the C++ wrapper make a compile several times dearer.
 _CHANCES = {o.DYNAMIC: 4, o.AUTOMATIC_DYNAMIC: 4, o.INFERENCE: 12}
 _CODE_CHANCES = {o.FREEZING: 8, o.CPP_WRAPPER: 4, o.THREADS: 10, o.NARROW_VECTORS: 15}

@@ -62,9 +62,6 @@ class LargeBuilder(Builder):
         others = split_count(self.c, max(self.room // long, 1), rank - 1) if rank > 1 else ()
         return (*others, long) if self.c.chance(60) else tuple(self.c.shuffled([*others, long]))
 
-    def room_beside(self, shape: Extents) -> int:
-        return max(2 * self.room // max(prod(map(most, shape)), 1), 3)
-
     def layout(self, shape: Extents) -> Layout:
         rank = len(shape)
         if rank > 2 and self.c.chance(20):

@@ -7,6 +7,7 @@ from typing import Any
 from shapefuzz.engine.choices import Choices, Seeded
 from shapefuzz.engine.graph.case import Fill
 from shapefuzz.engine.numerics.dtypes import FLOAT64, DType
+from shapefuzz.engine.values.tensor import Periodic
 from shapefuzz.fuzz.generator.real_sizes import long_fill
 from shapefuzz.fuzz.generator.values import draw_values
 
@@ -110,5 +111,5 @@ def drawn_fill(
         fill = _within(c, dtype, fill, *limits)
     if count > _LISTED:
         return fill
-    cycle, marked = fill.cycle(), dict(fill.markers)
-    return Fill(tuple(marked.get(i, cycle[i % len(cycle)]) for i in range(max(count, 1))))
+    listed: list[Any] = Periodic(max(count, 1), fill.cycle(), fill.markers).all()
+    return Fill(tuple(listed))

@@ -10,3 +10,10 @@ def reason_for(error: str, refusals: Mapping[str, str]) -> str | None:
         if found := re.search(pattern, error, re.DOTALL):
             return reason.format(*found.groups())
     return None
+
+
+def not_implemented(error: str) -> str | None:
+    """The reason that a NotImplementedError gives, if `error` is one."""
+    if not error.startswith("NotImplementedError"):
+        return None
+    return error.partition(": ")[2].partition("\n")[0][:100] or "not implemented"

@@ -19,6 +19,7 @@ from shapefuzz.engine.values.tensor import Mapped, Tensor, Whole
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
+from shapefuzz.oracles.judging.refusals import not_implemented
 from shapefuzz.oracles.judging.verdict import OUT_OF_BOUNDS
 from shapefuzz.oracles.kernels.calls import arguments_of, call_of, cotangent_of
 from shapefuzz.oracles.kernels.declaration import Kernel
@@ -178,8 +179,8 @@ class KernelOracle(NamedKernel):
         return max(self._torch.footprint(case, values), outputs)
 
     def limitation(self, error: str) -> str | None:
-        if error.startswith("NotImplementedError"):
-            return error.partition(": ")[2].partition("\n")[0][:100] or "not implemented"
+        if reason := not_implemented(error):
+            return reason
         return "torch.compile has reached its limit of recompiles" if _RECOMPILES in error else None
 
     def is_out_of_memory(self, error: str) -> bool:

@@ -51,7 +51,7 @@ def _scattered(x: Any, gather: Any, indices: Any, source: Any, a: Any, reduce: s
         hit, first = np.unique(places, return_index=True)
         y[hit], counts[hit] = values[first], counts[hit] - 1
         places, values = np.delete(places, first), np.delete(values, first)
-    by_name = dict(max=np.maximum, min=np.minimum, mul=np.multiply)  # noqa: C408 - no table of ops
+    by_name = {"max": np.maximum, "min": np.minimum, "mul": np.multiply}
     by_name.get(reduce, np.add).at(y, places, values)
     return y if reduce != "mean" else y / counts if y.dtype.kind == "f" else y // counts
 

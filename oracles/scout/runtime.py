@@ -44,7 +44,6 @@ class Scout:
     def __init__(self, inputs: Any, steps: Any) -> None:
         ops = {**ELEMENTWISE, **MOVEMENT, **SUMS, **WINDOWS}
         self.held, self.stored = {}, {}  # to compute with, and as a library should have them
-        self.failures = []
         for name, dtype, *recipe in inputs:
             self.held[name] = _filled(_held_as(dtype), *recipe)
             self.stored[name] = self.held[name]
@@ -53,8 +52,7 @@ class Scout:
                 a = SimpleNamespace(result=dtype, result_shape=shape, **attrs)
                 try:
                     y = np.asarray(ops[op](*[self.held[arg] for arg in args], a=a)).reshape(shape)
-                except Exception as error:
-                    self.failures.append((op, error))
+                except Exception:
                     continue
                 if rounds or op == "cast":
                     y = self.stored[name] = _rounded(y, dtype)

@@ -4,14 +4,13 @@ from math import prod
 from pathlib import Path
 
 import pytest
-from driving import execute, summary
+from driving import ROOT, execute, summary
 from driving import shapefuzz as command
 
 from shapefuzz.fuzz.kernels.source import FIRST_HUGE, kernel_source
 from shapefuzz.fuzz.triage.triage import Failure, triage
 from shapefuzz.oracles.spec import oracle_from
 
-ROOT = Path(__file__).parents[3]
 PLANTED = ROOT / "tests/support/planted_kernels.py"
 EXAMPLE = ROOT / "examples/triton_softmax.py"
 DOUBLE = """
