@@ -20,6 +20,7 @@ from shapefuzz.reports.formats.bug_report import bug_report
 from shapefuzz.reports.html.drawing import BOX_HEIGHT, drawing
 from shapefuzz.reports.html.wrong_places import LINE_LENGTH, wrong_places
 from shapefuzz.reports.model.run import STATUSES, Run
+from shapefuzz.reports.pages import MAIN
 
 TEMPLATES = Path(__file__).parent / "templates"
 SHADES = 5
@@ -50,7 +51,8 @@ def _brief(count: int) -> str:
     return str(count)
 
 
-def page(run: Run, out: Path) -> str:
+def page(run: Run, out: Path, name: str = MAIN) -> str:
+    """`name` is its own place under `out`."""
     templates = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,

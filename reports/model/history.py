@@ -6,6 +6,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -22,6 +23,7 @@ FILE_NAME = "history.sqlite"
 SCHEMA_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"shfz")
 MOST_NIGHTS = 60
+_LATER = 2**62  # than the number of any run
 _SCHEMA = (
     """CREATE TABLE runs (id INTEGER PRIMARY KEY, command TEXT NOT NULL, started TEXT NOT NULL,
     completed INTEGER NOT NULL DEFAULT 0, options TEXT NOT NULL, record TEXT NOT NULL,
@@ -75,6 +77,7 @@ class History:
             self._db = self._open.enter_context(closing(connection))
         with self._transaction():
             self._check_schema()
+            self.is_new = not self.last_number()
 
     def __enter__(self) -> Self:
         return self
@@ -116,14 +119,15 @@ class History:
     def begin(self, run: Run, options: dict[str, Any]) -> int:
         """The number of a new run, which this process now holds."""
         with self._transaction():
-            [[number]] = self._rows(
+            self._rows(
                 """INSERT INTO runs (command, started, options, record)
-                VALUES (:command, :started, :options, :record) RETURNING id""",
+                VALUES (:command, :started, :options, :record)""",
                 command=run.command,
                 started=run.started.isoformat(),
                 options=json.dumps(options),
                 record=json.dumps(record.to_json(run)),
             )
+            [[number]] = self._rows("SELECT last_insert_rowid()")
             self.claim(number)
         return int(number)
 
@@ -195,7 +199,7 @@ class History:
         outcome = """(SELECT outcome FROM sightings s JOIN runs ON runs.id = s.run
             WHERE s.finding = findings.id AND completed AND outcome != 'unjudged'
             ORDER BY run DESC LIMIT 1)"""
-        rows = self._rows(f"SELECT {outcome}, {_FINDING} FROM findings ORDER BY id", run=2**62)
+        rows = self._rows(f"SELECT {outcome}, {_FINDING} FROM findings ORDER BY id", run=_LATER)
         with self._blamed():
             return [_entry(*row, status="", outcome=last or "") for last, *row in rows]
 
@@ -206,25 +210,55 @@ class History:
         with self._blamed():
             return [_entry(*row, status=s, outcome=o, hits=hits) for s, o, hits, *row in rows]
 
-    def nights(self, number: int) -> list[Night]:
-        """The runs of the same command up to this one, oldest first."""
-        query = """SELECT id, started, json_extract(record, '$.tally.cases'),
-            json_extract(record, '$.seconds'), json_extract(record, '$.completed') FROM runs
-            WHERE id <= :run AND command = (SELECT command FROM runs WHERE id = :run)
+    def _unfixed(self, number: int) -> dict[str, str]:
+        """By id, the statuses of the findings that this run did not see, and that still failed
+        when a run before it last judged them.
+        """
+        query = """SELECT finding, status, outcome, max(run) FROM sightings
+            JOIN runs ON runs.id = run WHERE run < :run AND completed AND outcome != 'unjudged'
+            AND finding NOT IN (SELECT finding FROM sightings WHERE run = :run) GROUP BY finding"""
+        return {
+            name: "known" if status == "known" else "open"
+            for name, status, outcome, _ in self._rows(query, run=number)
+            if outcome == "failed"
+        }
+
+    def _night(self, number: int, command: str, text: str) -> Night:
+        with self._blamed():
+            run = record.head(text)
+        query = "SELECT status FROM sightings WHERE run = :run"
+        statuses = Counter(status for [status] in self._rows(query, run=number))
+        if command == "nightly" and not run.is_whole:
+            statuses.update(self._unfixed(number).values())
+        return Night(run.started, run.tally.cases, run.seconds, run.is_whole, statuses, number)
+
+    def nights(self, command: str | int, last: int = 0) -> list[Night]:
+        """The runs of a command up to that number, oldest first."""
+        if isinstance(command, int):
+            command, last = self.run(command).command, command
+        query = """SELECT id, command, record FROM runs WHERE id <= :run AND command = :command
             ORDER BY id DESC LIMIT :most"""
-        counting = "SELECT status, count(*) FROM sightings WHERE run = :run GROUP BY status"
-        return [
-            Night(
-                datetime.fromisoformat(started),
-                cases,
-                seconds,
-                bool(completed),
-                Counter(dict(self._rows(counting, run=run))),
-            )
-            for run, started, cases, seconds, completed in reversed(
-                self._rows(query, run=number, most=MOST_NIGHTS)
-            )
-        ]
+        rows = self._rows(query, run=last, command=command, most=MOST_NIGHTS)
+        return [self._night(*row) for row in reversed(rows)]
+
+    def with_past(self, run: Run) -> Run:
+        """With its trends. A night that broke off also gets the findings that it never came to."""
+        number, entries = run.number or _LATER, list(run.entries)
+        if run.command == "nightly" and (run.problem or not run.completed):
+            query = f"SELECT {_FINDING} FROM findings WHERE id = :id"
+            state = {"outcome": "unjudged", "unjudged_because": "the night did not get to it"}
+            seen = {entry.finding.facts.id for entry in entries}
+            for name, status in self._unfixed(number).items():
+                if name not in seen:
+                    [row] = self._rows(query, id=name, run=number)
+                    with self._blamed():
+                        entries.append(_entry(*row, status=status, **state))
+        entries.sort(key=lambda entry: entry.finding.facts.id)
+        return replace(
+            run,
+            entries=entries,
+            nights=self.nights(run.command, number) if run.number or run.problem else run.nights,
+        )
 
     def completed_nights(self, most: int) -> list[Run]:
         """The counts of the last nightly runs that completed, latest first."""
@@ -233,13 +267,23 @@ class History:
         with self._blamed():
             return [record.from_json(json.loads(text)) for [text] in self._rows(query, most=most)]
 
+    def last_number(self, command: str = "") -> int:
+        """The number of the last run, or of the last with this command. It is 0 if none."""
+        query = "SELECT max(id) FROM runs WHERE :command IN ('', command)"
+        return int(self._rows(query, command=command)[0][0] or 0)
+
     def latest(self) -> Run | None:
-        for number, text in self._rows("SELECT id, record FROM runs ORDER BY id DESC LIMIT 1"):
-            with self._blamed():
-                run = record.from_json(json.loads(text))
-            run.entries, run.nights = self.entries(number), self.nights(number)
-            return run
-        return None
+        return self.with_past(self.run(number)) if (number := self.last_number()) else None
+
+    def run(self, number: int) -> Run:
+        [[text]] = self._rows("SELECT record FROM runs WHERE id = :run", run=number)
+        with self._blamed():
+            data = json.loads(text)
+            run = replace(record.from_json(data), number=number, entries=self.entries(number))
+            for entry in run.entries:
+                because = data.get("unjudged_because", {})
+                entry.unjudged_because = because.get(entry.finding.facts.id, "")
+        return run
 
     def finding(self, finding_id: str) -> Finding | None:
         rows = self._rows("SELECT document FROM findings WHERE id = :id", id=finding_id)

@@ -1,7 +1,9 @@
 """A run as the JSON that the history keeps. Its findings have a table of their own."""
 
+import json
 from collections import Counter
 from dataclasses import fields
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -9,13 +11,37 @@ import msgspec
 from shapefuzz.reports.model.run import Run
 from shapefuzz.reports.model.tally import Tally
 
-_PLAIN = [f.name for f in fields(Run) if f.name not in ("tally", "entries", "nights")]
+_PLAIN = [f.name for f in fields(Run) if f.name not in ("tally", "entries", "nights", "number")]
+
+
+class _Cases(msgspec.Struct):
+    cases: int
+
+
+class Head(msgspec.Struct):
+    """As much of a record as the trends need."""
+
+    started: datetime
+    seconds: float
+    completed: bool
+    problem: str
+    tally: _Cases
+
+    @property
+    def is_whole(self) -> bool:
+        return self.completed and not self.problem
+
+
+def head(text: str) -> Head:
+    return msgspec.convert(json.loads(text), Head)
 
 
 def to_json(run: Run) -> dict[str, Any]:
     counts = vars(run.tally).items()
     tally = {name: list(n.items()) if isinstance(n, Counter) else n for name, n in counts}
-    return {name: msgspec.to_builtins(getattr(run, name)) for name in _PLAIN} | {"tally": tally}
+    plain = {name: msgspec.to_builtins(getattr(run, name)) for name in _PLAIN}
+    because = {e.finding.facts.id: e.unjudged_because for e in run.entries if e.unjudged_because}
+    return plain | {"tally": tally, "unjudged_because": because}
 
 
 def _counter(rows: list[Any]) -> Counter[Any]:

@@ -28,6 +28,17 @@ class Entry:
     first_seen: datetime | None = None  # the start of the first run in which it failed
     last_seen: datetime | None = None
     original: Case | None = None  # what its seed generated
+    unjudged_because: str = ""
+
+
+@dataclass
+class Silenced:
+    """What one rule of the config hid."""
+
+    rule: str
+    reason: str
+    findings: int = 0
+    hits: int = 0
 
 
 class Night(NamedTuple):
@@ -38,6 +49,7 @@ class Night(NamedTuple):
     seconds: float
     completed: bool
     statuses: Counter[str]
+    number: int = 0  # in the history
 
 
 @dataclass
@@ -61,6 +73,15 @@ class Run:
     entries: list[Entry] = field(default_factory=list)
     nights: list[Night] = field(default_factory=list)  # the last runs, oldest first, with this one
     model: Outline | None = None
+    number: int = 0  # in the history, if it got that far
+    notices: list[str] = field(default_factory=list)  # sentences for the reader
+    silenced: list[Silenced] = field(default_factory=list)
+    # By name, the regressions that have no entry and could not be judged, with the reason.
+    unjudged: dict[str, str] = field(default_factory=dict)
+    excluded: tuple[str, ...] = ()  # the ops that the options leave out
+    lacking: dict[str, tuple[str, ...]] = field(default_factory=dict)  # ops, by library's oracle
+    config: str = ""  # the file that commands read in this folder, or that --config named
+    places: dict[str, str] = field(default_factory=dict)  # --regressions and --history, if typed
 
     def model_coverage(self) -> dict[str, Coverage]:
         """By oracle, if the run fuzzed a model."""

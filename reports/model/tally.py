@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 
+from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.numerics.rounding import Allowance
 from shapefuzz.oracles.judging.verdict import NOT_JUDGED, Verdict
 
@@ -23,6 +24,9 @@ class Tally:
     reasons: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # and by reason
     coverage: Counter[str] = field(default_factory=Counter)
     op_coverage: Counter[tuple[str, str]] = field(default_factory=Counter)
+    lane_coverage: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # and by oracle
+    # Cases that were not judged, by oracle, op and verdict.
+    unjudged_ops: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     # By oracle, ops, dtypes, ULP, absolute error and reason.
     allowances: Counter[tuple[str, str, str, float, float, str]] = field(default_factory=Counter)
     replays: Counter[str] = field(default_factory=Counter)  # of stored cases, by verdict
@@ -62,11 +66,15 @@ class Tally:
             ops, dtypes = ", ".join(a.ops), ", ".join(map(str, a.dtypes))
             self.allowances[oracle, ops, dtypes, a.ulp, a.absolute, a.reason] += 1
 
-    def cover(self, met: set[tuple[str, str]], nodes: int) -> None:
+    def cover(self, met: set[tuple[str, str]], nodes: int, oracle: str = "") -> None:
         self.judged_cases += 1
         self.nodes += nodes
         self.op_coverage.update(met)
+        self.lane_coverage.update([(oracle, op, condition) for op, condition in met])
         self.coverage.update({condition for _, condition in met})
+
+    def miss(self, oracle: str, case: Case, verdict: Verdict) -> None:
+        self.unjudged_ops.update({(oracle, node.op, verdict.kind) for node in case.nodes})
 
     def add(self, other: "Tally") -> None:
         for name in (f.name for f in fields(self)):
