@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 from shapefuzz.engine.graph.case import Case, Input, Node
 from shapefuzz.engine.numerics.dtypes import ALL, DType
 from shapefuzz.engine.numerics.rounding import DEFAULT, Allowance, Numerics
 from shapefuzz.engine.values.tensor import Tensor
 from shapefuzz.oracles.codegen.program import Program
+from shapefuzz.oracles.judging.defects import Defect
 from shapefuzz.oracles.judging.footprint import is_abstract
 from shapefuzz.oracles.judging.refusals import reason_for
 
@@ -23,6 +24,14 @@ OWN_INTERPRETER = (
 
 class Unsupported(Exception):
     """The library cannot express this case. The message is the reason under which it is counted."""
+
+
+class Alibi(NamedTuple):
+    """A failure is not the oracle's own, for `reason`, if `witness` gives one of the `verdicts`."""
+
+    witness: "Oracle"  # with the same runtime and start
+    verdicts: tuple[str, ...]
+    reason: str
 
 
 class Oracle:
@@ -55,6 +64,7 @@ class Oracle:
     refusals: ClassVar[Mapping[str, str]] = {}
     size_refusals: ClassVar[Mapping[str, str]] = {}
     numerics: ClassVar[Numerics] = DEFAULT
+    defects: ClassVar[tuple[Defect, ...]] = ()
     promotion: ClassVar[str | None] = None  # the rule set that it follows; for others it gets casts
     has_writes: ClassVar[bool] = False  # and views; without them it gets the lowered form
     eager: ClassVar[bool] = False  # runs node by node, so every node can be checked for free
@@ -131,6 +141,10 @@ class Oracle:
 
     def having(self, **options: str) -> Self:
         return type(self)(self.options | options, self.python)
+
+    def alibis(self) -> list[Alibi]:
+        """For a tool that is judged through another library, which may be the one at fault."""
+        return []
 
     def stages(self) -> dict[str, "Oracle"]:
         """The same library with less switched on, least first, under words that follow "With"."""

@@ -224,6 +224,8 @@ def cast(r: Rounding, x: Value) -> Value:
         return enclose(int(lo), int(hi)) if defined else None
     if dtype.min <= lo and hi <= dtype.max:
         return x
+    if r.numerics.saturates:
+        return None
     span = dtype.max - dtype.min + 1
     return (lo - dtype.min) % span + dtype.min if lo == hi else (dtype.min, dtype.max, False)
 

@@ -1,7 +1,7 @@
 """How much rounding error a library is allowed. Allowances are data, each with its reason."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property, partial
 from math import ceil, copysign, floor, nan, ulp
 from typing import ClassVar, Protocol
@@ -12,6 +12,8 @@ from shapefuzz.engine.numerics.dtypes import (
     FLOAT32,
     FLOAT64,
     FLOATS,
+    INT32,
+    INT64,
     UINT8,
     DType,
 )
@@ -25,6 +27,7 @@ class Allowance:
     ulp: float
     absolute: float
     reason: str
+    on_result: bool = False  # even of an op that would apply it only to a step of its formula
 
 
 HALF, FULL = (FLOAT16, BFLOAT16), (FLOAT32, FLOAT64)
@@ -39,6 +42,9 @@ IN_STEPS = Allowance(
     (), FLOATS, 4, 0, "for each exponential or quotient in it, in float32 ULP for the 16-bit types"
 )
 BY_RECIPROCAL = Allowance((), FLOATS, 2, 0, "may multiply by a rounded reciprocal")
+
+_NARROWED = {FLOAT64: FLOAT32, INT64: INT32}
+_UNWRAPPED_UINT8 = replace(UINT8)  # only UINT8 itself wraps, so overflow of this is undefined
 
 
 class Rounded(Hashable, Protocol):
@@ -58,7 +64,20 @@ class Numerics:
     sums_widely: bool = False  # true where a sum of 16-bit floats must be added up in float32
     divides_loosely: bool = False  # floor_divide and remainder as generator 1 encloses them
     powers_strictly: bool = False  # pow as generator 1 encloses it
+    flushes_subnormals: bool = False  # an op that computes may take one for 0, or give 0 for one
+    narrows_64_bits: bool = False  # float64 may be held as float32, and int64 as int32
+    saturates: bool = False  # an integer that does not fit need not wrap, even in uint8 or a cast
     overrides: tuple[Allowance, ...] = ()
+
+    def held_in(self, dtype: DType) -> DType:
+        """The type whose range and precision the library gives to `dtype`."""
+        if self.saturates and dtype is UINT8:
+            return _UNWRAPPED_UINT8
+        return _NARROWED.get(dtype, dtype) if self.narrows_64_bits else dtype
+
+    @cached_property
+    def takes_liberties(self) -> bool:
+        return self.flushes_subnormals or self.narrows_64_bits
 
     @cached_property
     def flags(self) -> dict[str, bool]:
@@ -109,11 +128,14 @@ class Rounding:
         signed: bool = False,
         allowed_as: DType | None = None,
     ) -> None:
+        allowed_as, dtype = allowed_as or dtype, numerics.held_in(dtype)
+        if dtype.size < allowed_as.size:
+            allowed_as, nearest = dtype, False  # it is free to keep all 64 bits
         self.numerics, self.dtype, self._op = numerics, dtype, op
         self.nearest = nearest  # the result is certainly rounded to nearest before any use
         self.signed = signed  # each zero among the operands has a known sign
         self.summed_in = FLOAT32 if dtype.is_half and numerics.sums_widely else dtype
-        allowance = numerics.allowance(op, allowed_as or dtype)
+        allowance = numerics.allowance(op, allowed_as)
         self.ulp = allowance.ulp if allowance else 0.0
         self.absolute = allowance.absolute if allowance else 0.0
         self._is_double = dtype.is_double

@@ -71,7 +71,7 @@ class Prelu(Elementwise):
 
 class ExponentialUnit(Activation):
     role = Role.ACTIVATES
-    allowances = (IN_STEPS,)
+    allowances, approximates_a_step = (IN_STEPS,), True
 
 
 def _elu_slope(x: Traced, alpha: float, scale: float, input_scale: float) -> Traced:
@@ -173,6 +173,7 @@ class Hardsigmoid(Activation):
 
     role = Role.ACTIVATES
     scalar, allowances = piecewise.hardsigmoid, (_RAMP,)
+    approximates_a_step = True
     attributes = {
         "alpha": Coefficient(1 / 6, among=(0.2, 0.25, 1, -0.5), omitted=60),
         "beta": Coefficient(0.5, among=(0, 0.6, 1), omitted=80),

@@ -204,6 +204,7 @@ class FloorDivide(WholeDivision):
     spellings = {**AS_OPERATOR, "rounding_mode": "as a division that is told to round down"}
     promotion = DIVISION
     allowances, gradient = (BY_RECIPROCAL,), zero_gradient
+    approximates_a_step = True
 
 
 @define

@@ -226,6 +226,7 @@ class FakeQuantize(Scaled):
         {"min": -8, "max": 7},
     )
     allowances, estimates_gradient = (_NEAR_A_TIE,), True
+    approximates_a_step = True
 
     def infer(self, x: Type, scale: Type, zero: Type, **attrs: Any) -> Type:
         self.check_grain(x, scale, [zero], attrs)

@@ -100,6 +100,7 @@ class Addcdiv(ScaledTerm):
     """`x + value * a / b`, where `value` is applied first or last."""
 
     scalar, dtypes, allowances = _addcdiv, FLOATS, (BY_RECIPROCAL,)
+    approximates_a_step = True
 
     def gradient(
         self, dy: Traced, y: Traced, x: Traced, a: Traced, b: Traced, *, value: float

@@ -59,6 +59,7 @@ class TruncDivide(WholeDivision):
     scalar, weight = division.trunc_divide, 1
     promotion = DIVISION
     allowances, gradient = (BY_RECIPROCAL,), zero_gradient
+    approximates_a_step = True
 
 
 @define

@@ -23,6 +23,7 @@ from shapefuzz.engine.ops.promotion import changes_no_value
 from shapefuzz.engine.ops.traced import Traced
 from shapefuzz.engine.ops.tracer import Tracer
 from shapefuzz.engine.values.draws import Draws
+from shapefuzz.engine.values.liberties import as_held, widened
 from shapefuzz.engine.values.probes import MOST_PROBES
 from shapefuzz.engine.values.tensor import Elements, Periodic, Tensor, Whole
 
@@ -123,8 +124,10 @@ class Evaluator:
         if node.promotion:
             return [self._promote(node, operands, nearest)]
         if isinstance(op, Composite):
-            return self._expand(op, operands, node.attrs)
+            return [self._allowed(op, y) for y in self._expand(op, operands, node.attrs)]
         op.check_operands(operands)
+        if self.numerics.takes_liberties and not op.reads_only_shape:
+            operands = [self._held(op, x) for x in operands]
         dtype, inferred = op.infer(*operands, **node.attrs)
         shape: Any = inferred
         if isinstance(op, ShapedAtRunTime):
@@ -144,7 +147,32 @@ class Evaluator:
         elements = self._keep(op.evaluate(result, *operands, **node.attrs), operands)
         # A compiler may regroup what it need not round, and takes x + 0 for x.
         elements.is_signed = signed and (nearest or not (op.rounds_alone or op.allowances))
-        return [Tensor(dtype, shape, elements)]
+        y = Tensor(dtype, shape, elements)
+        if self.numerics.overrides and not op.internal:
+            y = self._allowed(
+                op, y, is_read=bool(op.allowances and not (nearest and op.rounds_alone))
+            )
+        return [self._held(op, y) if self.numerics.takes_liberties else y]
+
+    def _instead(self, x: Tensor, wider: Tensor) -> Tensor:
+        if wider.elements is x.elements:
+            return x
+        return Tensor(x.dtype, x.shape, self._keep(wider.elements, [x]))
+
+    def _held(self, op: Op, x: Tensor) -> Tensor:
+        return self._instead(x, as_held(self.numerics, x, computes=not op.moves_data))
+
+    def _allowed(self, op: Op, y: Tensor, *, is_read: bool = False) -> Tensor:
+        """With the oracle's own allowance for `op`, where its arithmetic has not applied that."""
+        self.applied.add((op, y.dtype))
+        allowance = self.numerics.allowance(op, y.dtype)
+        if allowance is None or allowance in op.allowances:
+            return y
+        if is_read and not (
+            allowance.on_result and (op.approximates_a_step or not y.dtype.is_float)
+        ):
+            return y
+        return self._instead(y, widened(allowance, self.numerics.held_in(y.dtype), y))
 
     def _expand(
         self, op: Composite, xs: Sequence[Tensor], attrs: Mapping[str, Any]

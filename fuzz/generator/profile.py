@@ -33,5 +33,7 @@ class Profile:
 
 
 def guiding(library: Numerics) -> Numerics:
-    """Its flags without its allowances, which a token cannot spell."""
-    return replace(library, overrides=())
+    """Without its allowances and liberties, which a token cannot spell."""
+    return replace(
+        library, overrides=(), flushes_subnormals=False, narrows_64_bits=False, saturates=False
+    )

@@ -12,6 +12,12 @@ _MISINFERRED = "AssertionError: inferred shape: "
 
 
 def verdict_on(oracle: Oracle, trial: Trial, program: Program, answer: Answer | Death) -> Verdict:
+    if isinstance(answer, Answer) and answer.error is None:
+        return trial.judge(answer.runs)
+    return trial.explained(_on_failure(oracle, trial, program, answer))
+
+
+def _on_failure(oracle: Oracle, trial: Trial, program: Program, answer: Answer | Death) -> Verdict:
     size = "huge" if trial.huge else "large" * trial.case.scouted
     if isinstance(answer, Death):
         if answer.kind in ("killed", "starved"):
@@ -19,10 +25,8 @@ def verdict_on(oracle: Oracle, trial: Trial, program: Program, answer: Answer | 
         if answer.kind != "crash" and size:
             return Verdict("skipped", f"a {size} case ran out of {answer.kind.removesuffix('out')}")
         return Verdict(answer.kind, answer.message, program.node_at(answer.line))
-    runs, error, line = answer.runs, answer.error, answer.line
-    if error is None:
-        return trial.judge(runs)
-    node, error = program.node_at(line), oracle.worded(error)[:4000]
+    runs, node = answer.runs, program.node_at(answer.line)
+    error = oracle.worded(answer.error or "")[:4000]
     if error.startswith(_MISINFERRED):
         return Verdict("shape", error.removeprefix(_MISINFERRED), None, len(runs))
     if error.startswith(f"AssertionError: {OUT_OF_BOUNDS}"):

@@ -12,7 +12,7 @@ from typing import Self
 from shapefuzz.engine.errors import CaseError, TooCostly
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.values.evaluate import Evaluation
-from shapefuzz.oracles.base import Oracle, Unsupported
+from shapefuzz.oracles.base import Alibi, Oracle, Unsupported
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.answers import verdict_on
 from shapefuzz.oracles.judging.footprint import size_of, sole_use_of_memory
@@ -180,6 +180,28 @@ class Checker:
         return verdicts
 
     def _judge(
+        self,
+        trials: Sequence[Trial],
+        verdicts: dict[Trial, Verdict],
+        limits: Limits,
+        pack: int,
+        until: float,
+    ) -> None:
+        alibis, failures = self.oracle.alibis(), {}
+        try:
+            self._run_all(trials, verdicts, limits, pack, until)
+        finally:  # if time runs out, a failure that has not been looked into has no verdict
+            if alibis:
+                failures = {t: verdicts.pop(t) for t, v in list(verdicts.items()) if v.failed}
+        for trial, verdict in failures.items():
+            reason = next((alibi.reason for alibi in alibis if self._holds(alibi, trial)), None)
+            verdicts[trial] = Verdict("skipped", reason) if reason else verdict
+
+    def _holds(self, alibi: Alibi, trial: Trial) -> bool:
+        with self.variant(alibi.witness, fresh=False) as witness:
+            return witness.check([trial.case])[0].kind in alibi.verdicts
+
+    def _run_all(
         self,
         trials: Sequence[Trial],
         verdicts: dict[Trial, Verdict],

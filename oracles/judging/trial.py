@@ -16,12 +16,13 @@ from shapefuzz.engine.graph.transform import strict, without_writes
 from shapefuzz.engine.graph.validate import check_decided
 from shapefuzz.engine.numerics.dtypes import INT64
 from shapefuzz.engine.numerics.enclosure import count_undecided
-from shapefuzz.engine.numerics.rounding import Allowance
+from shapefuzz.engine.numerics.rounding import Allowance, Numerics
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.values.draws import Draws
 from shapefuzz.engine.values.evaluate import Evaluation, evaluate
+from shapefuzz.engine.values.liberties import as_held
 from shapefuzz.engine.values.probes import few_probes, probes
-from shapefuzz.engine.values.tensor import Periodic, Tensor
+from shapefuzz.engine.values.tensor import Periodic, Tensor, Whole
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.comparing import (
@@ -32,7 +33,7 @@ from shapefuzz.oracles.judging.comparing import (
     with_suspects,
 )
 from shapefuzz.oracles.judging.footprint import is_abstract, size_of
-from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.oracles.judging.verdict import DEFECT, Verdict
 from shapefuzz.oracles.scout.plan import BYTES_PER_ELEMENT, ScoutPlan, scout_plan
 
 HUGE_BYTES = 2**28  # a case with a tensor this large is rationed, and may be skipped
@@ -88,7 +89,7 @@ class Trial:
         case = case.exposed() if oracle.eager else case
         if any(node.promotion not in (None, oracle.promotion) for node in case.nodes):
             case, earlier = strict(case), None
-        self.case = case
+        self.case, self._oracle = case, oracle
         self._numerics = numerics = oracle.numerics_for(case)
         if earlier and earlier.holds_under(numerics, case):
             self.values = earlier.runs
@@ -123,7 +124,7 @@ class Trial:
                 run.append(
                     _expect(
                         name,
-                        known[name] if is_input else oracle.with_leeway(known[name]),
+                        known[name] if is_input else self._as_returned(name, known, numerics),
                         steps if case.scouted else None,
                         is_input=is_input,
                         shapes_only=shapes_only,
@@ -134,6 +135,13 @@ class Trial:
                 _with_memory(case, known, run) if isinstance(known, Contents) else run
             )
         self.scout_bytes = BYTES_PER_ELEMENT * max(p.elements if p else 0 for p in self._plans)
+
+    def _as_returned(self, name: str, known: Values, numerics: Numerics) -> Tensor:
+        y = known[name]
+        if numerics.narrows_64_bits and any(x.name == name for x in self.case.inputs):
+            y = as_held(numerics, y, computes=False)
+            y = y._replace(elements=Whole(y.elements)) if known[name].whole else y
+        return self._oracle.with_leeway(y)
 
     def _plan(self, turn: int, known: Mapping[str, Tensor]) -> ScoutPlan | None:
         case, later = self.case, turn - len(self.case.bindings)
@@ -192,12 +200,41 @@ class Trial:
 
     def judge(self, runs: Sequence[Sequence[Observation]]) -> Verdict:
         """Compares what the library returned under each binding, in order."""
+        return self.explained(self._compared(self.expectations, runs), runs)
+
+    def explained(self, verdict: Verdict, runs: Sequence[Sequence[Observation]] = ()) -> Verdict:
+        """A failure is put down to the first of the library's broad defects that explains it."""
+        for defect in self._oracle.defects if verdict.failed else ():
+            if defect.may_cause(self.case, verdict) and (
+                not defect.numerics or self._is_right_under(defect.numerics(self._numerics), runs)
+            ):
+                return replace(verdict, message=f"{DEFECT}{defect.name}\n{verdict.message}")
+        return verdict
+
+    def _is_right_under(self, numerics: Numerics, runs: Sequence[Sequence[Observation]]) -> bool:
+        def again(e: Expectation, known: Values) -> Expectation:
+            if e.is_input or e.among:
+                return e
+            y = self._as_returned(e.name, known, numerics)
+            values = y.elements.all() if e.probes is None else [y.elements[i] for i in e.probes]
+            return e._replace(tensor=y, values=values, is_signed=False)
+
+        try:
+            values = [evaluate(self.case, binding, numerics) for binding in self.case.bindings]
+        except CaseError:
+            return True  # the defect leaves an index or a divisor in doubt
+        lenient = [[again(e, known) for e in run] for run, known in zip(self.expectations, values)]
+        return bool(runs) and not self._compared(lenient, runs[: len(lenient)]).failed
+
+    def _compared(
+        self, wanted: Sequence[Sequence[Expectation]], runs: Sequence[Sequence[Observation]]
+    ) -> Verdict:
         if self.case.invalid:
             message = f"gave an answer for a case that breaks {self.case.invalid}"
             return Verdict("accepted", message, self.case.nodes[-1].name)
         checked = undecided = screened = 0
         probed = False
-        for binding, (expectations, run) in enumerate(zip(self.expectations, runs, strict=True)):
+        for binding, (expectations, run) in enumerate(zip(wanted, runs, strict=True)):
             # Inputs come first: a changed one would make correct results look wrong.
             for expected, observed in zip(expectations, run, strict=True):
                 if is_screened := len(observed) > 3 and observed[3] is not None:
@@ -211,7 +248,7 @@ class Trial:
                     checked += len(values)
                     screened += expected.tensor.elements.count * is_screened
                     probed |= bool(expected.probes)
-                    undecided += count_undecided(values, dtype)
+                    undecided += count_undecided(values, self._numerics.held_in(dtype))
         return Verdict(
             "agree", checked=checked, undecided=undecided, screened=screened, probed=probed
         )

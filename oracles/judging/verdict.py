@@ -19,6 +19,9 @@ FINDING_KINDS = (
 LEAK = "a leak: "  # opens the message of a `memory` verdict on a case that keeps what it takes
 WRONG_SIGN = "the sign of a zero: "  # opens that of a `value` verdict with no other fault
 ALIASING = "aliasing: "  # opens that of a `mutation` verdict on what shares memory with what
+DEFECT = (
+    "a broad defect: "  # opens that of a failure that one explains, and is followed by its name
+)
 OUT_OF_BOUNDS = "out of bounds: "  # opens that of a `mutation` verdict on a guard band
 
 

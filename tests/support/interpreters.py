@@ -15,8 +15,12 @@ CASES = ROOT / "regressions" / "cases"
 APART = sorted(path.stem for path in (ROOT / "environments").glob("*.txt"))
 
 
+def environment_of(spec):
+    return library_of(spec).environment or folder_of(spec)
+
+
 def interpreter(spec):
-    library = folder_of(spec)
+    library = environment_of(spec)
     if library not in APART:
         return sys.executable
     environment = ROOT / ".environments" / library

@@ -46,6 +46,8 @@ class Library:
     mostly_absent: Mapping[str, str] = field(default_factory=dict)
     specs: tuple[str, ...] = ()  # by default, every oracle in the library's folder
     cases: int = 21  # for each op; fewer where a case is slow
+    surveyed: tuple[str, ...] | None = None  # the specs that run op by op; by default, all
+    environment: str | None = None  # that has it, if that is not named as its folder is
     agreeing: int = 3  # telling cases of each op that must agree
     # For a library that is not pinned: the release in which its bugs were seen.
     release: str | None = None

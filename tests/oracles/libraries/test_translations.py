@@ -22,7 +22,11 @@ def specs_with(family):
 
 
 def ops_with(family):
-    return [(spec, op) for spec in specs_with(family) for op in oracle_from(spec).ops]
+    def is_surveyed(spec):
+        return (chosen := library_of(spec).surveyed) is None or spec in chosen
+
+    specs = filter(is_surveyed, specs_with(family))
+    return [(spec, op) for spec in specs for op in oracle_from(spec).ops]
 
 
 @cache
