@@ -1,12 +1,15 @@
 """A finding: a case, and what is known about the way in which it fails."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+from packaging.version import InvalidVersion, Version
 
-from shapefuzz.engine.errors import CaseError, at, unknown
+from shapefuzz.engine.errors import CaseError, at, quoted, unknown
 from shapefuzz.engine.graph import casefile
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.oracles.base import Oracle
@@ -17,6 +20,17 @@ from shapefuzz.regressions.symptom import Symptom, symptom
 
 Id = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,119}\Z")]
 _REWORDED = "Its error used to read: "
+_CAME_BACK = "Upstream fixed it in "
+# What is known of the bug, whichever case shows it.
+_NOTES = "id known note link releases fixed_in same_as intended bisection model_nodes".split()
+
+
+def release_of(library: str) -> Version | None:
+    """The first version in text such as "torch 2.13.0+cpu"."""
+    for word in library.split():
+        with suppress(InvalidVersion):
+            return Version(word)
+    return None
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -41,6 +55,9 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     note: str = ""
     link: str = ""
     releases: str = ""  # of the library, in which the bug was seen
+    fixed_in: str = ""  # the release from which the bug must stay away
+    same_as: Id | None = None  # the finding that stands for all those with this one's cause
+    intended: bool = False  # upstream chose this behaviour, and says so at `link`
     bisection: tuple[str, ...] = ()  # sentences from `shapefuzz bisect`
     model_nodes: tuple[str, ...] = ()  # the model's own names for the nodes in which it was found
     kernel: str = ""  # the file that declares the oracle, if that is a user's kernel
@@ -58,6 +75,10 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         seen = symptom(self.kind, self.message)
         return seen._replace(wording=self.wording or seen.wording)
 
+    def is_fixed_in(self, library: str) -> bool:
+        release = release_of(library)
+        return bool(self.fixed_in and release and release >= Version(self.fixed_in))
+
     def is_shown_by(self, verdict: Verdict) -> bool:
         """Whether the verdict is a failure of this sort. With no message, any wording is."""
         ours, theirs = self.symptom, symptom(verdict.kind, verdict.message)
@@ -74,6 +95,10 @@ class Finding:
         return oracle_from(self.facts.spec, python, stored=True)
 
     def signature(self) -> Signature:
+        return self._signature
+
+    @cached_property
+    def _signature(self) -> Signature:
         facts, oracle = self.facts, self.oracle()
         key = signature(oracle, self.case, facts.symptom, facts.node, facts.optimiser_pass)
         if facts.kind != "timeout" or not (facts.flaky or self.after):
@@ -97,8 +122,13 @@ class Finding:
 
     def succeeding(self, old: "Finding") -> "Finding":
         """This finding under the id and notes of an older one of the same bug."""
-        keys = ("id", "known", "note", "link", "releases", "bisection", "model_nodes")
-        return self.amended(**{key: getattr(old.facts, key) for key in keys})
+        return self.amended(**{key: getattr(old.facts, key) for key in _NOTES})
+
+    def come_back(self, library: str) -> "Finding":
+        """No longer fixed, so that whoever promotes it as known has a green night again."""
+        kept = (remark for remark in self.facts.remarks if not remark.startswith(_CAME_BACK))
+        remark = f"{_CAME_BACK}{self.facts.fixed_in}, and it is back in {library}."
+        return self.amended(fixed_in="", remarks=(*kept, remark))
 
     def to_json(self) -> dict[str, Any]:
         facts = msgspec.to_builtins(self.facts)
@@ -121,6 +151,19 @@ class Stored:
         return casefile.dumps({"format": data["format"]} | described | data)
 
 
+def _check(facts: Facts) -> None:
+    if facts.kind not in FINDING_KINDS:
+        raise CaseError(unknown("kind", facts.kind, FINDING_KINDS))
+    if facts.intended and not facts.link:
+        raise CaseError("intended: it needs a link to where upstream says so")
+    try:
+        Version(facts.fixed_in or "0")
+    except InvalidVersion:
+        raise CaseError(
+            f"fixed_in: {quoted(facts.fixed_in)} is not a release such as 1.27.0"
+        ) from None
+
+
 def _finding(case: Case, data: Any) -> Finding:
     try:
         fields = msgspec.convert(data, dict[str, Any])
@@ -133,8 +176,7 @@ def _finding(case: Case, data: Any) -> Finding:
         finding.oracle()
     except (msgspec.ValidationError, SpecError, UnicodeError) as error:
         raise CaseError(str(error)) from None
-    if finding.facts.kind not in FINDING_KINDS:
-        raise CaseError(unknown("kind", finding.facts.kind, FINDING_KINDS))
+    _check(finding.facts)
     return finding
 
 

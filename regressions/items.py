@@ -69,7 +69,9 @@ class CaseItem(pytest.Item):
             verdict = grounded(verdict, self.stored.case)
         if not verdict.judged:
             pytest.skip(printable(verdict.message))
-        if finding and finding.facts.known:
+        library = checker.facts["library"]
+        is_fixed = finding is not None and finding.facts.is_fixed_in(library)
+        if finding and finding.facts.known and not is_fixed:
             facts = finding.facts
             if not verdict.failed:
                 self.warn(
@@ -82,6 +84,8 @@ class CaseItem(pytest.Item):
                 pytest.xfail(printable(why))
         if verdict.failed:
             report = f"{verdict.kind}: {verdict.message}\n\n{as_text(self.stored.case)}"
+            if finding and is_fixed:
+                report = f"fixed in {finding.facts.fixed_in}, but fails in {library}\n{report}"
             pytest.fail(printable(report), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -30,6 +30,10 @@ def test_an_installed_copy_runs(source, tmp_path):
     away = os.environ | {"PYTHONPATH": str(site)}
     where = "import shapefuzz.fuzz.cli as cli; print(cli.__file__)"
     assert checked([sys.executable, "-c", where], tmp_path, env=away).startswith(str(site))
+    bugs = [
+        sorted(p.name for p in x.glob("regressions/cases/*/*")) for x in (site / "shapefuzz", ROOT)
+    ]
+    assert bugs[0] and (source == "git" or bugs[0] == bugs[1])
     run = [site / "bin" / "shapefuzz", "run", "--seed", "1", "--cases", "10", "--jobs", "1"]
     checked(run, tmp_path, env=away)
     assert summary(tmp_path)["oracles"]["torch"]["verdicts"] == {"agree": 10}

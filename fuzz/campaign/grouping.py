@@ -6,7 +6,7 @@ from shapefuzz.engine.errors import CaseError
 from shapefuzz.fuzz.campaign.messages import Hit, Triaged
 from shapefuzz.fuzz.campaign.statuses import Statuses
 from shapefuzz.fuzz.triage.failure import UNMINIMISED
-from shapefuzz.fuzz.triage.recognition import candidates, may_be_the_bug_of
+from shapefuzz.fuzz.triage.recognition import may_be_the_bug_of
 from shapefuzz.oracles.base import Oracle, Unsupported
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.regressions.environment import machine
@@ -46,7 +46,7 @@ class Grouping:
         """Where two interpreters share a label, the worse outcome stands."""
         before = self._by_id.get(finding.facts.id)
         if before is None or _OUTCOMES.index(outcome) > _OUTCOMES.index(before.outcome):
-            self._enter(finding, self._reproducer(oracle, finding), outcome)
+            self._enter(oracle, finding, self._reproducer(oracle, finding), outcome)
 
     def _reproducer(self, oracle: Oracle | None, finding: Finding) -> str:
         try:
@@ -65,9 +65,8 @@ class Grouping:
         if finding.signature().among(self._minimal) or self._statuses.signed_as(finding):
             return []
         # An error may be worded differently in each job, as when it names the job's own folder.
-        errors = (e.finding for e in self._minimal.values() if e.finding.facts.kind == "error")
-        older = {old.facts.id: old for old in errors} | self._statuses.findings
-        return candidates(finding, older.values())
+        errors = [e.finding for e in self._minimal.values() if e.finding.facts.kind == "error"]
+        return self._statuses.candidates_for(finding, errors)
 
     def settle(
         self,
@@ -99,12 +98,13 @@ class Grouping:
             if is_doubtful and self._is_plausibly_old(outcome):
                 self.leave(oracle, hit)
                 return
-            finding, text = outcome.succeeding(old) if old else outcome, triaged.reproducer
+            finding = outcome.succeeding(old) if old else self._statuses.with_a_free_id(outcome)
+            text = triaged.reproducer
             if is_rough and old:  # whose case is the better one
                 finding, text = old, self._reproducer(oracle, old)
             if hit.model_nodes:
                 finding = finding.amended(model_nodes=hit.model_nodes)
-            entry = self._enter(finding, text, "failed", hit)
+            entry = self._enter(oracle, finding, text, "failed", hit)
         if entry:
             self._minimal[key] = self._entries[key] = entry
             # An error or crash whose cause lay elsewhere says nothing of the next one like it.
@@ -120,7 +120,7 @@ class Grouping:
     def _is_plausibly_old(self, rough: Finding) -> bool:
         """Whether more time might well have led to a bug that is known to be there."""
         gone = {name for name, entry in self._by_id.items() if entry.outcome == "passed"}
-        stored = self._statuses.failing_on([rough.facts.oracle])
+        stored = self._statuses.failing_on([rough.facts.oracle], shipped=True)
         failing = [old for old in stored if old.facts.id not in gone]
         failing += [entry.finding for entry in self._minimal.values()]
         return any(may_be_the_bug_of(rough, old) for old in failing)
@@ -141,9 +141,15 @@ class Grouping:
         self.settle(oracle, hit, triaged, is_hurried=True)
 
     def _enter(
-        self, finding: Finding, text: str, outcome: str, hit: Hit | None = None
+        self,
+        oracle: Oracle | None,
+        finding: Finding,
+        text: str,
+        outcome: str,
+        hit: Hit | None = None,
     ) -> Entry | None:
-        entry = self._statuses.entry(finding, text, outcome, self.run)
+        facts = self.run.environments.get(oracle.title, {}) if oracle else {}
+        entry = self._statuses.entry(finding, text, outcome, self.run, facts.get("library", ""))
         if entry is None:
             return None
         if hit:

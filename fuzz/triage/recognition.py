@@ -22,27 +22,41 @@ def _ops(finding: Finding) -> set[str]:
     return {node.op for node in finding.case.nodes}
 
 
+def _share_an_op(old: Finding, new: Finding) -> bool:
+    """Or one that the minimiser may put in its place."""
+    return not _ops(new) or any(not _ops(new).isdisjoint([op, *stand_ins(op)]) for op in _ops(old))
+
+
 def _may_turn_into(old: Finding, new: Finding) -> bool:
     """An eager library's wrong value is one op's, so there is no use in minimising another's.
     Nor is a compiler's worth the compiles, unless the two have their last op in common.
     """
     if new.oracle().tiers and new.facts.symptom.kind == "value":
         return any(node.op in _ops(old) for node in new.case.nodes[-1:])
-    if new.facts.symptom.kind != "value" or not new.oracle().eager or not _ops(new):
-        return True
-    return any(not _ops(new).isdisjoint([op, *stand_ins(op)]) for op in _ops(old))
+    return new.facts.symptom.kind != "value" or not new.oracle().eager or _share_an_op(old, new)
 
 
 def candidates(new: Finding, older: Iterable[Finding]) -> list[Finding]:
     """Those that may be the same bug, the likeliest first. A pass's name never goes stale."""
+    older = [old for old in older if old.facts.oracle == new.facts.oracle]
+    key = new.signature()
+    twins = [old for old in older if key.among([old.signature()])]
     kin = [
         old
         for old in older
-        if (old.facts.oracle, old.facts.symptom.kind) == (new.facts.oracle, new.facts.symptom.kind)
-        and not old.facts.optimiser_pass
+        if old.facts.symptom.kind == new.facts.symptom.kind
+        and not (old.facts.optimiser_pass or old in twins)
         and _may_turn_into(old, new)
     ]
-    return sorted(kin, key=lambda old: (-len(_ops(old) & _ops(new)), old.facts.id))
+    return twins + sorted(kin, key=lambda old: (-len(_ops(old) & _ops(new)), old.facts.id))
+
+
+def is_near(old: Finding, new: Finding) -> bool:
+    """A sieve for findings that are too many to run again."""
+    ours, theirs = old.facts, new.facts
+    is_same_pass = bool(ours.optimiser_pass) and ours.optimiser_pass == theirs.optimiser_pass
+    is_worded_alike = bool(ours.symptom.wording) and ours.symptom.covers(theirs.symptom)
+    return is_same_pass or is_worded_alike or _share_an_op(old, new)
 
 
 def may_be_the_bug_of(rough: Finding, old: Finding) -> bool:
@@ -68,12 +82,14 @@ class Recogniser:
     def same_bug(
         self, new: Finding, older: Iterable[Finding], seconds: float = MINIMISE_SECONDS
     ) -> Finding | None:
-        """The first of `older` that would today be given the signature of `new`."""
+        """The first of `older` that still fails, and has or would get the signature of `new`."""
         with suppress(OutOfTime):
             new = self._as_worded_here(new)
             key = new.signature()
             for old in older:
                 failure = self._failure(old)
+                if failure and key.among([old.signature()]):
+                    return old
                 if failure and new.facts.symptom.covers(failure.symptom):
                     today = self._signature(old.facts.id, failure, seconds)
                     if today and (key.among([today]) or today.among([key])):
