@@ -25,7 +25,7 @@ from shapefuzz.oracles.kernels.calls import arguments_of, call_of, cotangent_of
 from shapefuzz.oracles.kernels.declaration import Kernel
 from shapefuzz.oracles.kernels.loading_runtime import module_at
 from shapefuzz.oracles.libraries.torch.eager import CPU_ALLOWANCES, Torch
-from shapefuzz.oracles.libraries.torch.writer import TorchWriter, open_run
+from shapefuzz.oracles.libraries.torch.writer import TorchWriter, open_run, ready_device
 from shapefuzz.oracles.scout.plan import LARGEST_SCREENED
 
 SPEC = re.compile(r"(?P<file>.+\.py)::(?P<name>[^\W\d]\w*)", re.DOTALL)
@@ -158,6 +158,7 @@ class KernelOracle(NamedKernel):
         writer = TorchWriter(case, program, self.declaration.device)
         names, wanted = writer.names, case.gradients
         open_run(program, self._torch.threads_for(case))
+        ready_device(program, self.declaration.device)
         add("    bands = []")
         for x in self.fed(case):
             is_followed = wanted and x.name in wanted.wrt

@@ -6,6 +6,7 @@ from typing import Any
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read on import
 
+import onnx
 import onnxruntime
 
 # These rewrites lose precision by design. One merges two quantisations on different grids, one
@@ -22,11 +23,15 @@ def start(provider: str) -> "dict[str, Any]":
     available = onnxruntime.get_available_providers()
     if provider not in available:
         raise RuntimeError(f"there is no {provider}, only {', '.join(available)}")
+    # cuBLAS and cuDNN would keep 10 bits of a float32 operand. The provider's own switch,
+    # `use_tf32`, came only with 1.18, and also rules out tensor cores for a float16 Conv.
+    os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
     onnxruntime.set_default_logger_severity(4)
     build = getattr(onnxruntime, "get_build_info", str)()  # old releases lack it
     return {
         "library": "onnxruntime " + onnxruntime.__version__,
         "build": build.partition("git-commit-id=")[2].partition(",")[0],
+        "onnx": onnx.__version__,
         "python": platform.python_version(),
         "device": provider,
     }

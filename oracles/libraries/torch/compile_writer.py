@@ -9,7 +9,7 @@ from shapefuzz.engine.graph.case import Case, Input, LaterCall
 from shapefuzz.oracles.base import SEVERAL_THREADS
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.libraries.torch.compilers import CompilerWriter
-from shapefuzz.oracles.libraries.torch.writer import hand_over
+from shapefuzz.oracles.libraries.torch.writer import hand_over, ready_device
 
 INDUCTOR = "inductor"
 # As the key `without`, it has the program raise the names of its parts. No SPEC can spell it.
@@ -78,6 +78,7 @@ def write_compiled(
         add(f"def program({arguments}):")
         add(f"    return [{listed(f'*{w.function}({w.arguments})' for w in writers)}]")
     add("def calls():" if without else "def run():")
+    ready_device(program, device)
     function = _compiled(options, backend, threads)
     if o.FREEZING in options:
         add("    global weights")

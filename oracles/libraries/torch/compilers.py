@@ -14,7 +14,7 @@ from shapefuzz.oracles.base import Unsupported, Values
 from shapefuzz.oracles.codegen.expressions import Operand, Passed, Table, Translation
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.libraries.torch.eager import CPU_ALLOWANCES, Torch
-from shapefuzz.oracles.libraries.torch.writer import TorchWriter, hand_over
+from shapefuzz.oracles.libraries.torch.writer import TorchWriter, hand_over, ready_device
 
 # The spellings that write as a subscript an operand that may have rank 0, and its place.
 _SUBSCRIPTS = {"embedding/subscript": 0, "masked_fill/assignment": 1}
@@ -129,6 +129,7 @@ class TorchExport(TorchCompiler):
         writer = CompilerWriter(case, program, self.device)
         writer.define()
         program.add("def run():")
+        ready_device(program, self.device)
         variables = {}
         for number, (name, dim) in enumerate(case.dims.items()):
             variables[name] = f"n{number}"

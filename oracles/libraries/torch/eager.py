@@ -22,7 +22,13 @@ from shapefuzz.oracles.libraries.torch.constraints import INDEX_RANGES, why_torc
 from shapefuzz.oracles.libraries.torch.flushing import may_flush
 from shapefuzz.oracles.libraries.torch.ops import TABLE
 from shapefuzz.oracles.libraries.torch.underived import refuse_underived
-from shapefuzz.oracles.libraries.torch.writer import TorchWriter, hand_over, is_baked, open_run
+from shapefuzz.oracles.libraries.torch.writer import (
+    TorchWriter,
+    hand_over,
+    is_baked,
+    open_run,
+    ready_device,
+)
 
 _POLYNOMIAL = "takes a float32 polynomial from 1, so its error is absolute"
 _ROUNDED_SUM = "rounds the sum of exponentials, and then its logarithm, to the 16-bit type"
@@ -96,6 +102,7 @@ class Torch(Oracle):
         writer = TorchWriter(case, program, self.device)
         writer.define()
         open_run(program, self.threads_for(case), self.threads)
+        ready_device(program, self.device)
         for binding in case.bindings:
             writer.make_inputs(binding)
             if case.gradients or case.uses_memory:

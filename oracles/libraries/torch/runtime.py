@@ -1,6 +1,8 @@
 """Builds torch's inputs and reads its results."""
 
+import os
 import platform
+import random
 from contextlib import suppress
 from importlib import import_module
 from math import inf, nan  # noqa: F401 - programs spell their literals with these
@@ -52,13 +54,32 @@ def start_cuda(device: str) -> "dict[str, Any]":
         raise RuntimeError(f"torch {torch.__version__} is built without CUDA")
     if not torch.cuda.is_available():
         raise RuntimeError("torch finds no CUDA GPU")
-    torch.backends.cuda.matmul.allow_tf32 = False
+    # TF32 keeps 10 bits of a float32 operand. The variables reach an extension's own calls of
+    # cuBLAS or cuDNN, and Triton's `dot`.
+    os.environ.update(NVIDIA_TF32_OVERRIDE="0", TRITON_F32_DEFAULT="ieee")
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
     torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
     return {
         "device": f"{device} ({torch.cuda.get_device_name(device)})",
+        "cuda": torch.version.cuda,
         "device_memory": torch.cuda.mem_get_info(device)[0],
     }
+
+
+def fresh_memory(device: str) -> None:
+    """Leaves only poison in the allocator's cache, where an earlier result could pass for one that
+    was never written. A worker also holds the allocator to `--memory`, and a GiB for workspaces.
+    """
+    if "COPY_LIMIT" in globals():
+        total = torch.cuda.get_device_properties(device).total_memory
+        share = min((globals()["COPY_LIMIT"] + 2**30) / total, 1.0)
+        torch.cuda.set_per_process_memory_fraction(share, torch.device(device).index)
+    torch.cuda.empty_cache()
+    # Blocks of up to 1 MiB come from a pool of their own, which grows by 2 MiB at a time.
+    sizes, byte = [2**20] * 4 + [2**27], random.randrange(0x48, 0x78)
+    blocks = [torch.full((size,), byte, dtype=torch.uint8, device=device) for size in sizes]
+    del blocks
 
 
 def on_threads(count: int, runs: Any) -> Any:
@@ -130,11 +151,13 @@ def describe(tensor: Any) -> "tuple[str, tuple[int, ...]]":
     return str(tensor.dtype).replace("torch.", ""), tuple(tensor.shape)
 
 
-def read(tensor: Any, probes: Any = None, copy_limit: int = 2**33) -> Any:
-    """The elements in row-major order, or those at `probes`. NumPy picks them where it can."""
+def read(tensor: Any, probes: Any = None, copy_limit: int = 0) -> Any:
+    """The elements in row-major order, or those at `probes`. No kernel of torch's picks them, as
+    it could share the fault: NumPy does, or off the CPU each is copied from its own address.
+    """
     tensor = tensor.detach() if tensor.requires_grad else tensor
-    if probes is not None and tensor.device.type != "cpu" and tensor.nbytes > copy_limit:
-        picked = [tensor[tuple(map(int, np.unravel_index(i, tensor.shape)))] for i in probes]
+    if probes is not None and tensor.device.type != "cpu" and tensor.nbytes > 2**24:
+        picked = [tensor[tuple(map(int, np.unravel_index(i, tensor.shape)))].cpu() for i in probes]
         return read(torch.stack(picked)) if picked else np.empty(0)
     is_bfloat16 = tensor.dtype is torch.bfloat16
     array = (tensor.cpu().view(torch.int16) if is_bfloat16 else tensor.cpu()).numpy()

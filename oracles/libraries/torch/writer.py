@@ -25,6 +25,10 @@ from shapefuzz.oracles.libraries.torch.writes import (
 )
 
 
+def is_cuda(device: str) -> bool:
+    return device.startswith("cuda")
+
+
 def is_baked(x: Input, case: Case) -> bool:
     """Whether `x` is written into the function, where a compiler sees it as a constant."""
     if FREEZING in case.options:
@@ -162,6 +166,12 @@ def open_run(program: Program, threads: int, usual: int = 1) -> None:
         program.add()
         program.add()
         program.add("def runs():")
+
+
+def ready_device(program: Program, device: str) -> None:
+    """The first line of a run, before any input is made."""
+    if is_cuda(device):
+        program.add(f"    fresh_memory({device!r})")
 
 
 def hand_over(writers: Sequence[TorchWriter]) -> None:

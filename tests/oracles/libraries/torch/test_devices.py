@@ -1,0 +1,127 @@
+"""The code that serves a GPU, as far as it can be tested without one."""
+
+import os
+import sys
+from contextlib import suppress
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+import torch
+from driving import case, generated, node, tensor
+from torch.overrides import TorchFunctionMode
+
+from shapefuzz.oracles.base import Unsupported
+from shapefuzz.oracles.judging.trial import Trial
+from shapefuzz.oracles.process.worker import PROGRAM, execute, observe
+from shapefuzz.oracles.spec import oracle_from
+from shapefuzz.regressions.repro import reproducer
+
+NEGATED = case([tensor("x", "float32", [2], [1, 2])], [node("y", "neg", "x")])
+GIB = 2**30
+
+
+@pytest.fixture
+def runtime():
+    """As a worker has it under `--memory 8GiB`."""
+    exec("\n".join(oracle_from("torch").runtime), scope := {"COPY_LIMIT": 8 * GIB})
+    return scope
+
+
+class Remote(torch.Tensor):
+    """Says that it lies on a GPU, and notes the bytes of each copy to the host."""
+
+    copied = []
+    device = property(lambda self: torch.device("cuda"))
+
+    def cpu(self):
+        Remote.copied.append(self.nbytes)
+        return self.as_subclass(torch.Tensor)
+
+    def numpy(self):
+        raise TypeError("can't convert a tensor on a device to NumPy")
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64, torch.uint8, torch.bool])
+def test_of_a_huge_tensor_only_the_probes_are_copied_back(runtime, dtype):
+    row = (torch.arange(2**15 + 1) % 7).to(dtype)
+    huge = row.expand(2**14, -1).t().as_subclass(Remote)
+    probes = [0, 2**14 - 1, 2**14, 2**28 + 5, huge.numel() - 1]
+    Remote.copied.clear()
+    _, _, data = observe(runtime, huge, tuple(huge.shape), probes)
+    assert Remote.copied == [row.element_size()] * len(probes)
+    assert data == runtime["read"](row, [i // 2**14 for i in probes]).tobytes()
+
+
+@pytest.mark.parametrize("probes, values", [(None, [0, 3, 1, 4, 2, 5]), ([1, 4], [3, 2])])
+def test_a_small_tensor_is_copied_back_at_once(runtime, probes, values):
+    small = torch.arange(6, dtype=torch.bfloat16).view(2, 3).t().as_subclass(Remote)
+    Remote.copied.clear()
+    assert runtime["read"](small.requires_grad_(), probes).tolist() == values
+    assert Remote.copied == [12]
+
+
+def test_the_allocator_is_capped_and_emptied_and_then_each_pool_is_poisoned(runtime, monkeypatch):
+    monkeypatch.setattr(torch, "cuda", cuda := mock.create_autospec(torch.cuda))
+    cuda.get_device_properties.return_value = SimpleNamespace(total_memory=72 * GIB)
+    blocks = []
+
+    def full(shape, byte, *, dtype, device):
+        assert (dtype, device, cuda.empty_cache.call_count) == (torch.uint8, "cuda:1", 1)
+        blocks.append((*shape, byte))
+
+    monkeypatch.setattr(torch, "full", full)
+    runtime["fresh_memory"]("cuda:1")
+    cuda.set_per_process_memory_fraction.assert_called_once_with(9 / 72, 1)
+    assert sum(size for size, _ in blocks if size <= 2**20) >= 2**21  # a whole small segment
+    assert max(blocks)[0] >= 4_000_000 * 8 and all(byte for _, byte in blocks)
+
+
+@pytest.mark.parametrize("name", ["torch", "torch:compile", "torch:export"])
+def test_a_program_and_its_reproducer_poison_a_gpu_before_they_make_inputs(name):
+    text = reproducer(oracle_from(f"{name},device=cuda:1"), NEGATED)
+    assert "def run():\n    fresh_memory('cuda:1')\n" in text and "def fresh_memory(" in text
+    assert "fresh_memory" not in reproducer(oracle_from(name), NEGATED)
+
+
+class Strays(TorchFunctionMode):
+    """Notes the tensors that a program's own lines make from nothing, and on no device."""
+
+    def __init__(self):
+        super().__init__()
+        self.names = set()
+
+    def __torch_function__(self, function, types, args=(), keywords=None):
+        result = function(*args, **(keywords or {}))
+        operands = torch.utils._pytree.tree_leaves((args, keywords))
+        is_new = torch.is_tensor(result) and not any(map(torch.is_tensor, operands))
+        is_own = sys._getframe(1).f_code.co_filename == PROGRAM
+        if is_new and is_own and "device" not in (keywords or {}):
+            self.names.add(function.__name__)
+        return result
+
+
+def strays_in(runtime, oracle, cases):
+    with Strays() as strays:
+        for one in cases:
+            with suppress(Unsupported):
+                program = Trial(oracle, one).program
+                execute(runtime, program.text, program.data, [([], None)])
+    return strays.names
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_no_program_mixes_a_device_with_the_host(runtime):
+    cases = generated("edge", 400) + generated("inplace", 50) + generated("grad", 50)
+    assert strays_in(runtime, oracle_from("torch,device=cpu:0"), cases) == set()
+    assert "tensor" in strays_in(runtime, oracle_from("torch"), cases[:50])
+
+
+def test_tf32_is_off_in_torch_cudnn_and_triton(runtime, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(torch, "cuda", mock.MagicMock())
+    monkeypatch.setattr(torch.backends, "cuda", cuda := mock.MagicMock())
+    with torch.backends.cudnn.flags(allow_tf32=True):
+        runtime["start_cuda"]("cuda")
+        assert torch.backends.cudnn.allow_tf32 is cuda.matmul.allow_tf32 is False
+    assert os.environ == {"NVIDIA_TF32_OVERRIDE": "0", "TRITON_F32_DEFAULT": "ieee"}
