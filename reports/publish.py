@@ -1,6 +1,7 @@
 """Writes the files that tell of a run."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,13 @@ from shapefuzz.reports.formats.summary import summary
 from shapefuzz.reports.html.page import page
 from shapefuzz.reports.model.history import History
 from shapefuzz.reports.model.run import Run
-from shapefuzz.reports.pages import night_page, page_of
+from shapefuzz.reports.pages import MAIN, night_page, page_of
+
+_FILES: dict[str, Callable[[Run, Path], str]] = {
+    "summary.json": lambda run, out: json.dumps(summary(run), indent=1) + "\n",
+    "junit.xml": junit,
+    "summary.md": step_summary,
+}
 
 
 def _write_page(run: Run, out: Path, name: str) -> None:
@@ -34,18 +41,19 @@ def publish(run: Run, out: Path, history: History | None = None) -> Path:
     if history:
         with suppress(StorageError):  # which is then the run's problem, and must be told
             run = history.with_past(run)
-    store.write(out / "summary.json", json.dumps(summary(run), indent=1) + "\n")
-    store.write(out / "junit.xml", junit(run, out))
-    store.write(out / "summary.md", step_summary(run, out))
+    for name, text in _FILES.items():
+        store.write(out / name, text(run, out))
     return _write_pages(run, out)
 
 
 def publish_failed_start(problem: str, out: Path, history: Path, config: str = "") -> None:
     """For a night that never began, so that the files of the one before are not taken for its."""
-    run = Run(0, {}, (), "nightly", problem=problem, config=config)
+    run = Run(0, {}, (), "nightly", began=False, problem=problem, config=config)
     with suppress(StorageError), History(history, create=False) as past:
         run = past.with_past(run)
-    with suppress(StorageError):  # the problem may be that very folder
+    with suppress(StorageError, OSError):  # the problem may be that very folder, or a full disk
+        for name in (*_FILES, MAIN):
+            (out / name).unlink(missing_ok=True)
         publish(run, out)
 
 
@@ -60,7 +68,7 @@ def republish(history: History, out: Path) -> Path:
     if not last:
         raise StorageError(f"{history.path}: holds no run")
     for earlier in history.nights("nightly", night)[:-1]:
-        if not (out / night_page(earlier)).is_file():
+        if not (earlier.completed and (out / night_page(earlier)).is_file()):
             _write_page(_stored(history, earlier.number, out), out, night_page(earlier))
     for number in sorted({night, last} - {0}):
         run = _stored(history, number, out)

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.finding import Facts, Finding
 from shapefuzz.regressions.symptom import LEAKING
 from shapefuzz.regressions.text import printable
 from shapefuzz.reports.model.outline import Coverage
-from shapefuzz.reports.model.run import FAILING_STATUSES, STATUSES, Entry, Run
+from shapefuzz.reports.model.run import FAILING_STATUSES, STATUSES, Entry, Run, Silenced
 
 MOST_OPS_NAMED = 5
 MOST_NODES_NAMED = 3
@@ -66,10 +66,6 @@ def title(finding: Finding) -> str:
     return f"{kind} in {gradient}{chain(finding)}"
 
 
-def by_urgency(entries: list[Entry]) -> list[Entry]:
-    return sorted(entries, key=lambda entry: (STATUSES.index(entry.status), -entry.hits))
-
-
 def by_status(run: Run) -> dict[str, int]:
     counts = Counter(entry.status for entry in run.entries)
     return {status: counts[status] for status in STATUSES if counts[status]}
@@ -85,7 +81,7 @@ def news(run: Run) -> str:
 def headline(run: Run) -> str:
     if run.problem:
         return "The run could not be completed"
-    return news(run) or ("Nothing new" if run.completed else "Nothing new so far")
+    return news(run) or ("Nothing new" if run.completed else "The run has not finished")
 
 
 def unfinished(run: Run) -> str:
@@ -98,7 +94,8 @@ def unfinished(run: Run) -> str:
 def standing(entry: Entry) -> str:
     """What the status and outcome mean for the reader."""
     if entry.outcome == "unjudged":
-        return "This run could not judge its case, so it may or may not still fail."
+        because = entry.unjudged_because and f" ({one_line(entry.unjudged_because)})"
+        return f"This run could not judge its case{because}, so it may or may not fail."
     return {
         "regressed": "It had been fixed, and fails again.",
         "new": "No earlier run reported it.",
@@ -106,6 +103,26 @@ def standing(entry: Entry) -> str:
         "known": "It is stored as a known bug, and still fails.",
         "fixed": "Its stored case was run again, and passed.",
     }[entry.status]
+
+
+def severity(entry: Entry) -> str:
+    return "Its severity is {}: {}.".format(*entry.severity)
+
+
+def upstream(facts: Facts) -> str:
+    """What a regression file says of the bug, but for its link."""
+    sentences = (
+        facts.note,
+        facts.releases and f"Seen in releases {facts.releases}.",
+        facts.fixed_in and f"Fixed in {facts.fixed_in}.",
+        facts.same_as and f"It has the same cause as {facts.same_as}.",
+        "Upstream intends this behaviour." * facts.intended,
+    )
+    return " ".join(filter(None, sentences))
+
+
+def hidden_by(rule: Silenced) -> str:
+    return f"{counted(rule.findings, 'finding')} and {counted(rule.hits, 'hit')}"
 
 
 def just_fixed(run: Run) -> list[Entry]:

@@ -9,7 +9,8 @@ from shapefuzz.engine.graph.listing import as_text
 from shapefuzz.reports import wording
 from shapefuzz.reports.advice import next_steps
 from shapefuzz.reports.formats import markdown as md
-from shapefuzz.reports.model.run import Entry, Run
+from shapefuzz.reports.model.op_coverage import op_coverage
+from shapefuzz.reports.model.run import Entry, Run, by_urgency
 from shapefuzz.reports.wording import clipped, counted
 
 MOST_BYTES = 1_000_000  # GitHub drops the whole summary of a step if it is over 1 MiB
@@ -20,21 +21,23 @@ MOST_QUOTED = 2000  # characters
 
 def _listed(lines: list[str]) -> str:
     hidden = len(lines) - MOST_LISTED
-    return md.bullets(lines[:MOST_LISTED] + [f"and {hidden:,} more in report.html"] * (hidden > 0))
+    return md.bullets(lines[:MOST_LISTED] + [f"and {hidden:,} more in the report"] * (hidden > 0))
 
 
 def _line(entry: Entry) -> str:
     facts = entry.finding.facts
-    parts = [f"**{entry.status}** {md.code(facts.id)}: {md.prose(wording.title(entry.finding))}."]
-    parts += ["Not judged in this run."] * (entry.outcome == "unjudged")
-    parts += [md.prose(facts.note), facts.link and md.link(facts.link)]
+    parts = [f"**{entry.status}**, {entry.severity.level}, {md.code(facts.id)}:"]
+    parts += [f"{md.prose(wording.title(entry.finding))}."]
+    parts += [md.prose(wording.standing(entry))] * (entry.outcome == "unjudged")
+    parts += [md.prose(wording.upstream(facts)), facts.link and md.link(facts.link)]
     return " ".join(filter(None, parts))
 
 
 def _described(run: Run, entry: Entry, out: Path) -> Iterator[str]:
     finding, facts = entry.finding, entry.finding.facts
     yield f"### {entry.status.capitalize()}: {md.prose(wording.title(finding))}"
-    yield f"{md.code(facts.id)} on {md.code(facts.oracle)}. {wording.standing(entry)}"
+    standing = f"{md.prose(wording.standing(entry))} {wording.severity(entry)}"
+    yield f"{md.code(facts.id)} on {md.code(facts.oracle)}. {standing}"
     yield facts.message and md.block(clipped(facts.message, MOST_QUOTED))
     if facts.model_nodes:
         yield f"In the model at {', '.join(map(md.code, facts.model_nodes))}."
@@ -56,20 +59,30 @@ def _blocks(run: Run, out: Path) -> Iterator[str]:
     yield f"## shapefuzz: {wording.headline(run)}"
     yield run.problem and md.block(clipped(run.problem, 5 * MOST_QUOTED))
     yield wording.unfinished(run)
-    yield f"{counted(run.tally.cases, 'case')} in {run.seconds:,.0f} s, with seed {run.seed}."
+    yield _listed(list(map(md.prose, run.notices)))
+    if run.began:
+        yield f"{counted(run.tally.cases, 'case')} in {run.seconds:,.0f} s, with seed {run.seed}."
     if counts := wording.by_status(run):
         numbers = " | ".join(f"{count:,}" for count in counts.values())
         yield f"| {' | '.join(counts)} |\n|{'--:|' * len(counts)}\n| {numbers} |"
-    described = wording.by_urgency(run.news)[:MOST_DESCRIBED]
+    described = by_urgency(run.news)[:MOST_DESCRIBED]
     for entry in described:
         yield from _described(run, entry, out)
-    others = wording.by_urgency(run.entries)[len(described) :]
+    others = [entry for entry in by_urgency(run.entries) if entry not in described]
     sections = {
         "Other findings" if described else "Findings": list(map(_line, others)),
         "Failures that the run did not get to confirm": [
             f"{kind} on {md.code(oracle)}: {md.code(seed)}" for oracle, kind, seed in run.untriaged
         ],
+        "Regressions that were not judged": [
+            f"{md.code(name)}: {md.prose(reason)}" for name, reason in run.unjudged.items()
+        ],
+        "Silenced": [
+            f"{md.code(rule.rule)} hid {wording.hidden_by(rule)}: {md.prose(rule.reason)}"
+            for rule in run.silenced
+        ],
         "Oracles": _oracles(run),
+        "Coverage": [f"{md.code(title)}: {ops}" for title, ops in op_coverage(run).items()],
     }
     for heading, lines in sections.items():
         yield f"### {heading}\n\n{_listed(lines)}" if lines else ""
@@ -85,4 +98,4 @@ def step_summary(run: Run, out: Path) -> str:
     blocks = list(_blocks(run, out))
     ends = list(accumulate(len(block.encode()) + 2 for block in blocks))
     fitting = blocks[: bisect_right(ends, MOST_BYTES)]
-    return md.document(fitting + ["The rest is in report.html."] * (fitting != blocks))
+    return md.document(fitting + ["The rest is in the report."] * (fitting != blocks))

@@ -1,7 +1,9 @@
 """summary.json, for scripts."""
 
+from dataclasses import asdict
 from typing import Any
 
+from shapefuzz.reports.model.op_coverage import OpCoverage, op_coverage
 from shapefuzz.reports.model.run import Entry, Run
 
 FORMAT = 1
@@ -12,6 +14,7 @@ def _finding(entry: Entry) -> dict[str, Any]:
     return {
         "id": facts.id,
         "status": entry.status,
+        "severity": entry.severity.level,
         "oracle": facts.oracle,
         "kind": facts.kind,
         "hits": entry.hits,
@@ -19,6 +22,7 @@ def _finding(entry: Entry) -> dict[str, Any]:
         "ops": [node.op for node in entry.finding.case.nodes],
         "message": facts.message,
         "outcome": entry.outcome,
+        "unjudged_because": entry.unjudged_because,
         "remarks": list(facts.remarks),
         "bisection": list(facts.bisection),
         "note": facts.note,
@@ -26,6 +30,11 @@ def _finding(entry: Entry) -> dict[str, Any]:
         "first_seen": entry.first_seen and entry.first_seen.isoformat(),
         "last_seen": entry.last_seen and entry.last_seen.isoformat(),
     } | ({"model_nodes": list(facts.model_nodes)} if facts.model_nodes else {})
+
+
+def _ops(coverage: OpCoverage) -> dict[str, Any]:
+    never = {op: gap.why for gap, ops in coverage.gaps.items() for op in ops}
+    return {"judged_by_op": coverage.judged, "never_judged": dict(sorted(never.items()))}
 
 
 def _oracle(run: Run, title: str) -> dict[str, Any]:
@@ -68,6 +77,7 @@ def _model(run: Run) -> dict[str, Any]:
 def summary(run: Run) -> dict[str, Any]:
     tally = run.tally
     by_op = {op: {c: tally.op_coverage[op, c] for c in ("any", *run.conditions)} for op in run.ops}
+    ops = {title: _ops(coverage) for title, coverage in op_coverage(run).items()}
     return {
         "format": FORMAT,
         "seed": run.seed,
@@ -89,8 +99,11 @@ def summary(run: Run) -> dict[str, Any]:
         "compared_at_probes": tally.probed,
         "findings": [_finding(entry) for entry in run.entries],
         "untriaged": [dict(zip(("oracle", "kind", "seed"), hit)) for hit in run.untriaged],
+        "unjudged": run.unjudged,
+        "silenced": list(map(asdict, run.silenced)),
+        "notices": run.notices,
         "environment": run.host,
-        "oracles": {title: _oracle(run, title) for title in run.environments},
+        "oracles": {title: _oracle(run, title) | ops.get(title, {}) for title in run.environments},
         "left_out": run.left_out,
         "coverage_by_op": by_op,
     } | _model(run)

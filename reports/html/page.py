@@ -11,16 +11,19 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from shapefuzz.engine.graph.listing import as_text
+from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.oracles.judging.verdict import FINDING_KINDS
 from shapefuzz.oracles.spec import ORACLES
+from shapefuzz.regressions.severity import LEVELS
 from shapefuzz.regressions.text import printable
 from shapefuzz.reports import wording
-from shapefuzz.reports.advice import next_steps
+from shapefuzz.reports.advice import command, confirming, next_steps
 from shapefuzz.reports.formats.bug_report import bug_report
 from shapefuzz.reports.html.drawing import BOX_HEIGHT, drawing
 from shapefuzz.reports.html.wrong_places import LINE_LENGTH, wrong_places
-from shapefuzz.reports.model.run import STATUSES, Run
-from shapefuzz.reports.pages import MAIN
+from shapefuzz.reports.model.op_coverage import op_coverage
+from shapefuzz.reports.model.run import STATUSES, Run, by_urgency
+from shapefuzz.reports.pages import MAIN, night_page
 
 TEMPLATES = Path(__file__).parent / "templates"
 SHADES = 5
@@ -38,6 +41,12 @@ def _packed_texts(run: Run) -> str:
 def _eager_libraries(run: Run) -> list[str]:
     names = (title.partition(",")[0] for title in run.environments)
     return sorted({n.partition(":")[0] for n in names if n in ORACLES and ORACLES[n].eager})
+
+
+def _earlier_pages(run: Run, out: Path) -> dict[int, str]:
+    """By the night's number, oldest first."""
+    paths = {n.number: night_page(n) for n in run.nights if n.number != run.number}
+    return {number: path for number, path in paths.items() if (out / path).is_file()}
 
 
 def _shade(count: int, most: int) -> int:
@@ -74,16 +83,25 @@ def page(run: Run, out: Path, name: str = MAIN) -> str:
         "drawing": drawing,
         "wrong_places": wrong_places,
         "next_steps": partial(next_steps, run, out=out),
+        "command": partial(command, run, out),
+        "confirming": partial(confirming, run, out),
+        "LEVELS": LEVELS,
         "STATUSES": STATUSES,
         "FINDING_KINDS": FINDING_KINDS,
         "BOX_HEIGHT": BOX_HEIGHT,
         "LINE_LENGTH": LINE_LENGTH,
     }
     script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
+    root = "../" * name.count("/")
     return templates.get_template("report.html").render(
         run=run,
         tally=run.tally,
-        entries=wording.by_urgency(run.entries),
+        entries=by_urgency(run.entries),
+        news=by_urgency(run.news),
+        op_names=" ".join(DEFINITIONS),
+        op_coverage=op_coverage(run),
+        main_page="" if name == MAIN else root + MAIN,
+        earlier_pages={number: root + path for number, path in _earlier_pages(run, out).items()},
         eager_libraries=_eager_libraries(run),
         texts=_packed_texts(run),
         script=script,

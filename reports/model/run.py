@@ -1,12 +1,14 @@
 """Everything that is known about one run."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.severity import LEVELS, Severity, severity_of
 from shapefuzz.reports.model.outline import Coverage, Outline
 from shapefuzz.reports.model.tally import Tally
 
@@ -29,6 +31,10 @@ class Entry:
     last_seen: datetime | None = None
     original: Case | None = None  # what its seed generated
     unjudged_because: str = ""
+
+    @property
+    def severity(self) -> Severity:
+        return severity_of(self.finding)
 
 
 @dataclass
@@ -74,6 +80,7 @@ class Run:
     nights: list[Night] = field(default_factory=list)  # the last runs, oldest first, with this one
     model: Outline | None = None
     number: int = 0  # in the history, if it got that far
+    began: bool = True  # or else it was refused, and has no seed or counts
     notices: list[str] = field(default_factory=list)  # sentences for the reader
     silenced: list[Silenced] = field(default_factory=list)
     # By name, the regressions that have no entry and could not be judged, with the reason.
@@ -91,3 +98,16 @@ class Run:
     @property
     def news(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.status in FAILING_STATUSES]
+
+
+def by_urgency(entries: Iterable[Entry]) -> list[Entry]:
+    """The most severe first, and among those the newest. What is fixed comes last."""
+
+    def rank(entry: Entry) -> tuple[float, ...]:
+        level = LEVELS.index(entry.severity.level)
+        since = entry.first_seen.timestamp() if entry.first_seen else 0
+        is_loud = entry.finding.facts.kind == "crash"
+        status = STATUSES.index(entry.status)
+        return entry.status == "fixed", level, status, -since, not is_loud, -entry.hits
+
+    return sorted(entries, key=rank)

@@ -14,7 +14,7 @@ from shapefuzz.fuzz.campaign.coverage import CONDITIONS
 from shapefuzz.oracles.judging.verdict import Difference, Verdict
 from shapefuzz.regressions.finding import Facts, Finding
 from shapefuzz.regressions.repro import reproducer
-from shapefuzz.reports.model.run import STATUSES, Entry, Night, Run
+from shapefuzz.reports.model.run import STATUSES, Entry, Night, Run, Silenced
 
 TONIGHT = datetime(2026, 3, 14, 2, 17, tzinfo=UTC)
 ENVIRONMENT = {
@@ -89,7 +89,7 @@ def run_with(*entries, **changes):
     run.environments = {"onnxruntime": ENVIRONMENT}
     run.tally.cases = 1
     run.tally.count("onnxruntime", Verdict("agree", checked=15))
-    run.tally.cover({("relu", "any"), ("relu", "empty")}, 1)
+    run.tally.cover({("relu", "any"), ("relu", "empty")}, 1, "onnxruntime")
     vars(run).update(changes)
     return run
 
@@ -105,10 +105,11 @@ def one_of_each_status():
         entry("back", "regressed", chain(["sin"]), hits=3, age=5, oracle="torch"),
     )
     run.nights = [
-        Night(TONIGHT - timedelta(days=2), 900, 60.0, False, Counter()),
-        Night(TONIGHT - timedelta(days=1), 1500, 60.0, True, Counter(new=2, known=1)),
-        Night(TONIGHT, 1, 60.0, True, Counter(STATUSES)),
+        Night(TONIGHT - timedelta(days=2), 900, 60.0, False, Counter(), 1),
+        Night(TONIGHT - timedelta(days=1), 1500, 60.0, True, Counter(new=2, known=1), 2),
+        Night(TONIGHT, 1, 60.0, True, Counter(STATUSES), 3),
     ]
+    run.number = 3
     return run
 
 
@@ -132,8 +133,13 @@ def full_of_markup():
         problem=MARKUP,
         untriaged=[(MARKUP, "error", MARKUP)],
         environments={MARKUP: dict.fromkeys(ENVIRONMENT, MARKUP)},
+        notices=[MARKUP],
+        silenced=[Silenced(MARKUP, MARKUP, 1, 2)],
+        unjudged={MARKUP: MARKUP},
+        config=MARKUP,
         left_out={f"{MARKUP}2": MARKUP},
     )
+    run.entries[1].outcome, run.entries[1].unjudged_because = "unjudged", MARKUP
     run.tally.count(MARKUP, Verdict("unsupported", MARKUP))
     return run
 

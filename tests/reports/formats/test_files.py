@@ -30,6 +30,7 @@ from shapefuzz.reports.formats.junit import junit
 from shapefuzz.reports.formats.step_summary import step_summary
 from shapefuzz.reports.formats.summary import summary
 from shapefuzz.reports.html.page import page
+from shapefuzz.reports.model.run import Silenced
 from shapefuzz.reports.model.tally import Tally
 from shapefuzz.reports.publish import publish
 
@@ -57,6 +58,35 @@ def test_only_news_fails_in_junit():
     assert [totals[key] for key in ("tests", "failures", "errors", "skipped")] == list("8203")
 
 
+def test_junits_root_has_only_what_the_schema_allows():
+    root = ElementTree.fromstring(junit(one_of_each_status(), DEFAULT_OUT))
+    assert set(root.attrib) == {"name", "time", "tests", "failures", "errors"}
+
+
+def test_what_was_hidden_or_not_judged_is_told_in_every_format():
+    unjudged = {"outcome": "unjudged", "unjudged_because": "no such kernel"}
+    run = run_with(
+        replace(entry("mended", "fixed"), **unjudged),
+        notices=["This night starts a history."],
+        silenced=[Silenced("op=matmul", "nobody has empty ones", 3, 41)],
+        unjudged={"plain": "the dtype is gone"},
+    )
+    words = "starts a history", "op=matmul", "nobody has empty", "41", "is gone", "no such kernel"
+    for render in page, junit, step_summary, lambda run, out: json.dumps(summary(run)):
+        text = render(run, DEFAULT_OUT)
+        assert [word for word in words if word not in text] == []
+    assert {outcomes(run)[name] for name in ("mended", "plain", "op=matmul")} == {"skipped"}
+
+
+def test_news_is_described_even_if_an_old_finding_outranks_it():
+    run = run_with(entry("old", "known", kind="crash"), entry("refused", kind="error"))
+    text = step_summary(run, DEFAULT_OUT)
+    assert "### New: Valid case refused" in text
+    assert re.findall(r"^- \*\*(\w+)", text, re.MULTILINE) == ["known"]
+    assert re.findall('<article data-finding="(.*)"', page(run, DEFAULT_OUT)) == ["refused"]
+    assert [found["severity"] for found in summary(run)["findings"]] == ["high", "low"]
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
@@ -70,6 +100,7 @@ def test_a_run_that_did_not_complete_is_never_green(changes, words):
     assert outcomes(run)["completed"] == "error"
     for render in page, junit, step_summary:
         assert words in render(run, DEFAULT_OUT)
+        assert "Nothing new" not in render(run, DEFAULT_OUT)
     assert '<h1 class="good">' not in page(run, DEFAULT_OUT)
 
 
@@ -87,9 +118,10 @@ def test_the_summary_describes_news_and_lists_the_rest():
         "New: Wrong values in neg → exp",
         "Other findings",
         "Oracles",
+        "Coverage",
     ]
     assert "shapefuzz replay fresh\n" in fenced(text)
-    assert "**known** `stored`: Wrong values in abs. filed upstream" in text
+    assert "**known**, high, `stored`: Wrong values in abs. filed upstream" in text
 
 
 def test_the_summary_fits_githubs_limit_however_much_is_said():
@@ -98,7 +130,7 @@ def test_the_summary_fits_githubs_limit_however_much_is_said():
     text = step_summary(run_with(*entries), DEFAULT_OUT)
     assert len(text.encode()) < 2**20
     assert text.startswith("## shapefuzz: 12 new findings")
-    assert text.endswith("The rest is in report.html.\n")
+    assert text.endswith("The rest is in the report.\n")
 
 
 def test_markup_stays_text_in_junit(tmp_path):
@@ -136,6 +168,21 @@ def test_commands_name_what_a_finding_does_not_store():
     assert next_steps(run_with(found), found, DEFAULT_OUT)[0].command == "shapefuzz replay a"
 
 
+def test_commands_have_no_blank_to_fill_in_and_lead_to_the_runs_files():
+    found = entry("a", "regressed", environment=ENVIRONMENT)
+    run = run_with(found, config="ci/night.toml", places={"--regressions": "kept"})
+    places = " --config ci/night.toml --out .shapefuzz --regressions kept"
+    assert [step.command for step in next_steps(run, found, DEFAULT_OUT)] == [
+        f"shapefuzz {words}{places}"
+        for words in (
+            "replay a",
+            "bisect a",
+            "bisect a --releases onnxruntime",
+            "promote a --known",
+        )
+    ]
+
+
 def with_counts(run, **counts):
     return replace(run, tally=replace(run.tally, **counts))
 
@@ -161,6 +208,9 @@ def eager(run, family):
         ("could not judge", lambda run: run_with(replace(entry("a"), outcome="unjudged"))),
         ("<h3>Bisection", lambda run: run_with(entry("a", bisection=("Release: 1.2.",)))),
         ("agrees with the engine", lambda run: run_with(entry("a", elsewhere={"tvm": "agree"}))),
+        ("Fixed in 1.27.0.", lambda run: run_with(entry("a", fixed_in="1.27.0"))),
+        ("same cause as b.", lambda run: run_with(entry("a", same_as="b"))),
+        ("Upstream intends", lambda run: run_with(entry("a", intended=True))),
         ("shapefuzz show", lambda run: run_with(entry("a", seed="g1-edge-0a-1"))),
     ],
 )

@@ -5,7 +5,16 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from report_samples import MARKUP, entry, full_of_markup, one_of_each_status, run_with, tangle, tool
+from report_samples import (
+    MARKUP,
+    chain,
+    entry,
+    full_of_markup,
+    one_of_each_status,
+    run_with,
+    tangle,
+    tool,
+)
 
 from shapefuzz.regressions.text import printable
 from shapefuzz.reports.formats.bug_report import bug_report
@@ -98,6 +107,7 @@ def test_headings_sort_the_table_both_ways(visit):
         ("Kind", ["lingering", "back", "fresh", "stored", "mended"]),
         ("Finding", ["lingering", "stored", "mended", "fresh", "back"]),
         ("Status", EVERY),
+        ("Severity", EVERY),
     ]
     for heading, names in orders:
         page.locator(".findings thead").get_by_role("button", name=heading).click()
@@ -114,6 +124,7 @@ def test_buttons_copy_the_reproducer_the_command_and_the_bug_report(visit):
     assert copied(page, card, "replay command") == "shapefuzz replay fresh"
     assert copied(page, card, "bug report") == bug_report(fresh)
     assert copied(page, "#stored", "replay command") == "shapefuzz replay stored"
+    assert copied(page, card, "link") == page.url.replace("#stored", "#fresh")
     assert page.locator("#stored [data-copy=reproducer]").count() == 0
     page.evaluate("navigator.clipboard.writeText = undefined")  # as over plain HTTP
     assert copied(page, card, "reproducer") == fresh.reproducer
@@ -131,6 +142,61 @@ def test_a_link_to_a_finding_opens_it_even_when_it_is_filtered_out(visit):
     expect(page.locator("#fresh .reproducer pre")).to_have_text("print(1)")
     page.locator("#fresh .brief a").press("Enter")
     assert not graph.is_visible()
+
+
+def state(page):
+    opened = page.locator(".expanded").evaluate_all("rows => rows.map(r => r.id)")
+    return page.url.partition("#")[2], shown(page), opened
+
+
+def test_the_address_follows_the_page_and_back_retraces_it(visit):
+    page = visit(one_of_each_status())
+    steps = [
+        lambda: page.get_by_label("Filter by oracle").select_option("torch"),
+        page.locator("#back .brief").click,
+        page.locator("#lingering .brief").click,
+        page.locator(".findings thead").get_by_role("button", name="Hits").click,
+        lambda: page.get_by_role("searchbox").press_sequentially("sin"),
+    ]
+    states = [state(page)]
+    for step in steps:
+        step()
+        states.append(state(page))
+    assert states == [
+        ("", EVERY, []),
+        (":findings?oracle=torch", ["back", "lingering"], []),
+        ("back?oracle=torch", ["back", "lingering"], ["back"]),
+        ("lingering?oracle=torch", ["back", "lingering"], ["lingering"]),
+        ("lingering?oracle=torch&sort=-hits", ["lingering", "back"], ["lingering"]),
+        (":findings?oracle=torch&sort=-hits&q=sin", ["back"], []),
+    ]
+    page.reload()
+    assert state(page) == states.pop()
+    assert page.get_by_role("searchbox").input_value() == "sin"
+    while states:
+        page.go_back()
+        assert state(page) == states.pop()
+    assert page.get_by_label("Filter by oracle").input_value() == ""
+
+
+@pytest.mark.parametrize("run", [run_with(), one_of_each_status()], ids=["quiet", "busy"])
+def test_a_link_to_a_finding_that_is_not_there_says_so(visit, run):
+    page = visit(run, "#<b>gone%zz?kind=timeout&sort=constructor")
+    alert = page.get_by_role("alert")
+    expect(alert).to_contain_text("has no finding %3Cb%3Egone%zz")
+    expect(alert).to_be_in_viewport()
+    page.get_by_role("link", name="Oracles").click()
+    expect(alert).to_be_hidden()
+
+
+def test_an_ops_name_finds_that_op_and_no_longer_word(visit):
+    wrong = {"message": "y0 is 1, expected 2"}
+    page = visit(
+        run_with(*(entry(op, case=chain([op]), **wrong) for op in ("exp", "expm1", "abs")))
+    )
+    for words, names in {"exp": ["exp"], "expm": ["expm1"], "expec abs": ["abs"]}.items():
+        page.get_by_role("searchbox").fill(words)
+        assert shown(page) == names
 
 
 def test_findings_can_be_read_without_scripts(visit):
