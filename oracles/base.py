@@ -9,6 +9,7 @@ from shapefuzz.engine.numerics.dtypes import ALL, DType
 from shapefuzz.engine.numerics.rounding import DEFAULT, Allowance, Numerics
 from shapefuzz.engine.values.tensor import Tensor
 from shapefuzz.oracles.codegen.program import Program
+from shapefuzz.oracles.codegen.script import Script
 from shapefuzz.oracles.judging.defects import Defect
 from shapefuzz.oracles.judging.footprint import is_abstract
 from shapefuzz.oracles.judging.refusals import reason_for
@@ -204,6 +205,16 @@ class Oracle:
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         """Raises Unsupported for what the library cannot say."""
         raise NotImplementedError
+
+    def script(self, case: Case, turn: int) -> Script | None:
+        """The case as a person would write it, up to `turn` among its bindings and later calls.
+        With none, a bug report has the full reproducer.
+        """
+        return None
+
+    def uncompiled(self) -> "Oracle | None":
+        """For a compiler, the same library op by op. A finding says what that gives."""
+        return None
 
     def fed(self, case: Case) -> list[Input]:
         """The inputs that `run()` yields, to be checked for changes."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property, partial
-from math import ceil, copysign, floor, nan, ulp
+from math import ceil, copysign, floor, log, nan, ulp
 from typing import ClassVar, Protocol
 
 from shapefuzz.engine.numerics.dtypes import (
@@ -28,6 +28,7 @@ class Allowance:
     absolute: float
     reason: str
     on_result: bool = False  # even of an op that would apply it only to a step of its formula
+    growth: float = 0  # ULP more for each unit of |log y|, as a fast exponential errs
 
 
 HALF, FULL = (FLOAT16, BFLOAT16), (FLOAT32, FLOAT64)
@@ -138,6 +139,7 @@ class Rounding:
         allowance = numerics.allowance(op, allowed_as)
         self.ulp = allowance.ulp if allowance else 0.0
         self.absolute = allowance.absolute if allowance else 0.0
+        self._growth = allowance.growth if allowance else 0.0
         self._is_double = dtype.is_double
         self._least, self._most, self._coarseness = dtype.min_normal, dtype.max, dtype.coarseness
         self._splitter = 0.0 if self._is_double else dtype.coarseness + 1
@@ -199,9 +201,14 @@ class Rounding:
             lo, hi = floor(lo / step_lo) * step_lo, ceil(hi / step_hi) * step_hi
         return (lo, hi, may_be_nan) if lo < hi else enclose(lo, hi, may_be_nan)
 
+    def _grown(self, y: float) -> float:
+        return self._growth * abs(log(abs(y))) * self.dtype.ulp(y) if y and y - y == 0 else 0.0
+
     def approximate(self, lo: float, hi: float, may_be_nan: bool = False) -> Value:
         """Widens by the allowance first."""
         coarseness, tiny = self._coarseness, self.dtype.tiny
+        if self._growth:
+            lo, hi = lo - self._grown(lo), hi + self._grown(hi)
         if lo - lo == 0:
             step = ulp(lo) * coarseness
             lo -= self._ulps * (step if step > tiny else tiny) + self.absolute

@@ -91,7 +91,7 @@ class Checker:
         self.facts = dict(self._worker.facts)
         free = self.facts.pop("device_memory", None)
         # A tenth of a device is left for the library's own workspaces and for other jobs' contexts.
-        self.budget = limits.memory if free is None else free * 9 // 10
+        self.budget = limits.memory if free is None else min(limits.memory, free * 9 // 10)
 
     def abandon(self) -> None:
         self._worker.disconnect()
