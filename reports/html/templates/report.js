@@ -71,7 +71,7 @@ function filter(view) {
 }
 
 const sortKeys = {
-  severity: (row, index) => index,
+  severity: (row, index) => -index,
   status: (row) => Number(row.dataset.newness),
   title: (row) => titleLink(row).textContent,
   oracle: (row) => row.dataset.oracle,
@@ -80,7 +80,8 @@ const sortKeys = {
   seen: (row) => Number(row.dataset.seen),
 };
 
-let sortedBy = "severity";
+const AS_WRITTEN = "-severity";
+let sortedBy = AS_WRITTEN;
 function sort(order) {
   const [name, sign] = order.startsWith("-") ? [order.slice(1), -1] : [order, 1];
   if (order === sortedBy || !Object.hasOwn(sortKeys, name)) return;
@@ -116,7 +117,7 @@ function show() {
   }
   if (table) {
     filter(view);
-    sort(view.sort || "severity");
+    sort(view.sort || AS_WRITTEN);
   }
   for (const row of rows) expand(row, row === open);
   const missing = document.querySelector(".missing");

@@ -16,9 +16,11 @@ from report_samples import (
     tool,
 )
 
+from shapefuzz.oracles.judging.verdict import Difference, Verdict
 from shapefuzz.regressions.text import printable
 from shapefuzz.reports.formats.bug_report import bug_report
 from shapefuzz.reports.html.page import page as rendered
+from shapefuzz.reports.model.run import Silenced
 
 QUIET = "gpu quic background-networking component-update sync"
 EVERY = ["back", "fresh", "lingering", "stored", "mended"]
@@ -110,7 +112,7 @@ def test_headings_sort_the_table_both_ways(visit):
         ("Severity", EVERY),
     ]
     for heading, names in orders:
-        page.locator(".findings thead").get_by_role("button", name=heading).click()
+        page.locator(".findings > thead").get_by_role("button", name=heading).click()
         assert shown(page) == names
 
 
@@ -155,7 +157,7 @@ def test_the_address_follows_the_page_and_back_retraces_it(visit):
         lambda: page.get_by_label("Filter by oracle").select_option("torch"),
         page.locator("#back .brief").click,
         page.locator("#lingering .brief").click,
-        page.locator(".findings thead").get_by_role("button", name="Hits").click,
+        page.locator(".findings > thead").get_by_role("button", name="Hits").click,
         lambda: page.get_by_role("searchbox").press_sequentially("sin"),
     ]
     states = [state(page)]
@@ -217,11 +219,16 @@ def test_markup_stays_text(visit):
 def test_a_dark_phone_needs_no_sideways_scrolling_and_shows_the_failing_node(visit):
     run = one_of_each_status()
     long = {"message": "x" * 300, "remarks": ("y" * 300,), "oracle": f"torch,device={'z' * 60}"}
+    long["differences"] = (Difference("y16[0, 0]", "-1.0000031 to -0.999997", "-0.87499994"),)
+    run.tally.count("onnxruntime", Verdict("unsupported", "w" * 300))
+    run.notices, run.silenced = ["v" * 300], [Silenced("u" * 300, "t" * 300)]
     run.entries.append(entry("n" * 120, case=tangle(17, 3), node="y16", **long))
     phone = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
     page = visit(run, f"#{'n' * 120}", **phone)
     page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    actual = page.locator(".expanded .differences").get_by_text("-0.87499994")
+    assert actual.bounding_box()["height"] < 30  # a number is not broken over two lines
     box = page.locator(".expanded .failing").bounding_box()
     assert 0 < box["x"] < 360 - box["width"]
     background = page.evaluate("getComputedStyle(document.body).backgroundColor")
