@@ -101,7 +101,7 @@ class Finding:
     def _signature(self) -> Signature:
         facts, oracle = self.facts, self.oracle()
         key = signature(oracle, self.case, facts.symptom, facts.node, facts.optimiser_pass)
-        if facts.kind != "timeout" or not (facts.flaky or self.after):
+        if facts.symptom.kind != "timeout" or not (facts.flaky or self.after):
             return key
         # Nothing says that the case is to blame, so what is in it would only multiply the finding.
         if oracle.eager and facts.node:

@@ -46,6 +46,8 @@ def still_fails(checker: Checker, finding: Finding, verdict: Verdict) -> bool:
     facts = finding.facts
     if facts.is_shown_by(verdict):
         return True
+    if facts.kind == verdict.kind == "crash":  # another build has other assertions, or none
+        return True
     if (facts.kind, verdict.kind) != ("error", "error") or facts.node not in (None, verdict.node):
         return False
     return not _refuses_anything(checker, finding.case, verdict)

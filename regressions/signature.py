@@ -20,7 +20,7 @@ from shapefuzz.engine.values.evaluate import evaluate
 from shapefuzz.oracles.base import Oracle, Values
 from shapefuzz.oracles.judging.footprint import size_of
 from shapefuzz.oracles.judging.trial import HUGE_BYTES
-from shapefuzz.regressions.symptom import ALIASED, LEAKING, MISSIGNED, Symptom
+from shapefuzz.regressions.symptom import ALIASED, LEAKING, MISSIGNED, OF_A_DEFECT, Symptom
 
 
 class Signature(NamedTuple):
@@ -106,6 +106,8 @@ def signature(
     optimiser_pass: str | None = None,
 ) -> Signature:
     """`node` is the first value that went wrong, if that is known."""
+    if how.wording and how.kind in (OF_A_DEFECT, "crash"):
+        return Signature(oracle.label, how, (), ())
     if (own := oracle.traits_of(case)) is not None:
         return Signature(oracle.label, how, (), () if how.wording else own)
     if optimiser_pass:

@@ -4,10 +4,11 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from shapefuzz.oracles.judging.verdict import ALIASING, LEAK, OUT_OF_BOUNDS, WRONG_SIGN
+from shapefuzz.oracles.judging.verdict import ALIASING, DEFECT, LEAK, OUT_OF_BOUNDS, WRONG_SIGN
 
 LONGEST_WORDING = 240
 ANY_WORD, ANY_WORDS = "<*>", "<...>"
+OF_A_DEFECT = "defect"  # in place of a kind
 
 _PARTICULARS = re.compile(
     r"""(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})  # a UUID
@@ -19,6 +20,11 @@ _PARTICULARS = re.compile(
     re.VERBOSE,
 )
 _SIZE_EXPRESSION = re.compile(r"\(*(#[-+*/() ]+)*\bs#([-+*/() ]+s?#)*\)*")  # as in 4*s30*(s85 - 1)
+
+# As C's assert and glog's CHECK word it, less the file: a long message loses its start.
+_ASSERTION = re.compile(r"Assertion [`'](.+)' failed|Check failed: (.+)")
+# Any number of bugs may fail an assert(false), or an assertion of the C++ library or the allocator.
+_SAYS_NOTHING = re.compile(r"0|false|.*\b__\w.*")
 
 
 def _fits(pattern: list[str], words: list[str]) -> bool:
@@ -72,7 +78,18 @@ ALIASED = Symptom("mutation", "aliasing")
 OVERRUN = Symptom("mutation", "out of bounds")
 
 
+def _assertion_in(message: str) -> str:
+    found = _ASSERTION.search(message)
+    if not found or "malloc.c" in message or _SAYS_NOTHING.fullmatch(found[1] or found[2]):
+        return ""
+    return _PARTICULARS.sub("#", found[1] or found[2])[:LONGEST_WORDING]
+
+
 def symptom(kind: str, message: str) -> Symptom:
+    if message.startswith(DEFECT):  # which may show as any kind
+        return Symptom(OF_A_DEFECT, message.removeprefix(DEFECT).partition("\n")[0])
+    if kind == "crash":
+        return Symptom(kind, _assertion_in(message))
     if kind == "error":
         lines = [line for line in message.splitlines() if line.strip()]
         # A first line that ends in a colon only introduces the cause.

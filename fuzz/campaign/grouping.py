@@ -11,7 +11,9 @@ from shapefuzz.oracles.base import Oracle, Unsupported
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.regressions.environment import machine
 from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.kinship import are_one_bug
 from shapefuzz.regressions.repro import reproducer
+from shapefuzz.regressions.severity import LEVELS, severity_of
 from shapefuzz.regressions.signature import Signature
 from shapefuzz.reports.model.run import Entry, Run
 
@@ -65,8 +67,9 @@ class Grouping:
         if finding.signature().among(self._minimal) or self._statuses.signed_as(finding):
             return []
         # An error may be worded differently in each job, as when it names the job's own folder.
-        errors = [e.finding for e in self._minimal.values() if e.finding.facts.kind == "error"]
-        return self._statuses.candidates_for(finding, errors)
+        met = (entry.finding for entry in self._minimal.values())
+        near = [old for old in met if old.facts.kind == "error" or are_one_bug(finding, old)]
+        return self._statuses.candidates_for(finding, near)
 
     def settle(
         self,
@@ -91,6 +94,8 @@ class Grouping:
         entry = self._failing(key, old)
         if entry:
             _count(hit, entry)
+            if isinstance(outcome, Finding):
+                self._show_the_worse(entry, outcome, triaged.reproducer, hit)
         elif isinstance(outcome, Finding):
             old = old or self._statuses.signed_as(outcome)
             is_rough = is_hurried and UNMINIMISED in outcome.facts.remarks
@@ -110,6 +115,14 @@ class Grouping:
             # An error or crash whose cause lay elsewhere says nothing of the next one like it.
             if hit.key.symptom.kind not in ("error", "crash"):
                 self._entries[hit.key] = entry
+
+    def _show_the_worse(self, entry: Entry, finding: Finding, text: str, hit: Hit) -> None:
+        """A new bug that first showed as a refusal may go on to give a wrong result."""
+        ours, theirs = (LEVELS.index(severity_of(f).level) for f in (entry.finding, finding))
+        if theirs < ours and entry.status == "new" and any(e is entry for e in self.run.entries):
+            entry.finding, entry.reproducer = finding.succeeding(entry.finding), text
+            entry.original = hit.failure.case
+            self._on_entry(entry)
 
     def _failing(self, key: Signature, old: Finding | None) -> Entry | None:
         if same := key.among(self._minimal):

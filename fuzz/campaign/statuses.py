@@ -10,8 +10,10 @@ from shapefuzz.reports.model.run import Entry, Run
 
 def _with_history(regression: Finding, past: Entry | None) -> Finding:
     """A finding may be bisected after it has been promoted."""
-    bisection = past and past.finding.facts.bisection
-    return regression.amended(bisection=bisection) if bisection else regression
+    own, later = regression.facts.bisection, past.finding.facts.bisection if past else ()
+    topics = {sentence.partition(":")[0] for sentence in own}
+    more = tuple(sentence for sentence in later if sentence.partition(":")[0] not in topics)
+    return regression.amended(bisection=own + more) if more else regression
 
 
 class Statuses:

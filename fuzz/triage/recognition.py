@@ -13,6 +13,7 @@ from shapefuzz.fuzz.triage.triage import MINIMISE_SECONDS, triage
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.process.clocks import OutOfTime
 from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.kinship import are_one_bug
 from shapefuzz.regressions.replay import replay, still_fails
 from shapefuzz.regressions.signature import Signature
 from shapefuzz.regressions.symptom import symptom
@@ -39,8 +40,8 @@ def _may_turn_into(old: Finding, new: Finding) -> bool:
 def candidates(new: Finding, older: Iterable[Finding]) -> list[Finding]:
     """Those that may be the same bug, the likeliest first. A pass's name never goes stale."""
     older = [old for old in older if old.facts.oracle == new.facts.oracle]
-    key = new.signature()
-    twins = [old for old in older if key.among([old.signature()])]
+    twins = [old for old in older if are_one_bug(new, old)]
+    twins.sort(key=lambda old: old.signature() != new.signature())
     kin = [
         old
         for old in older
@@ -82,13 +83,15 @@ class Recogniser:
     def same_bug(
         self, new: Finding, older: Iterable[Finding], seconds: float = MINIMISE_SECONDS
     ) -> Finding | None:
-        """The first of `older` that still fails, and has or would get the signature of `new`."""
+        """The first of `older` that still fails, and is the bug of `new` as it is or as it would
+        be minimised today.
+        """
         with suppress(OutOfTime):
             new = self._as_worded_here(new)
             key = new.signature()
             for old in older:
                 failure = self._failure(old)
-                if failure and key.among([old.signature()]):
+                if failure and are_one_bug(new, old):
                     return old
                 if failure and new.facts.symptom.covers(failure.symptom):
                     today = self._signature(old.facts.id, failure, seconds)

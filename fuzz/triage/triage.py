@@ -24,7 +24,7 @@ from shapefuzz.regressions.environment import environment
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.replay import run_alone
 from shapefuzz.regressions.signature import Signature
-from shapefuzz.regressions.symptom import LEAKING, symptom
+from shapefuzz.regressions.symptom import LEAKING, OF_A_DEFECT, symptom
 
 REPEATS = 3
 # On a compiler, an error's candidates cannot share a pack, and its words already identify it.
@@ -46,14 +46,15 @@ def _first_to_go_wrong(checker: Checker, failure: Failure) -> Failure:
     if checker.oracle.eager and not hides_nodes and not failure.case.writes:
         return failure
     # On a compiler each cut would be a compile, and its minimiser tries them too.
-    if checker.oracle.tiers or checker.oracle.file:
+    if checker.oracle.tiers or checker.oracle.file or failure.symptom.kind == OF_A_DEFECT:
         return failure
     tried: dict[int, Failure] = {}
 
     def goes_wrong(count: int) -> bool:
         case = cut(failure.case, count)
         tried[count] = Failure(case, checker.check([case])[0], failure.seed)
-        return tried[count].verdict.failed
+        # A defect would have explained the whole case, if that were all that is wrong with it.
+        return tried[count].verdict.failed and tried[count].symptom.kind != OF_A_DEFECT
 
     count = fewest_nodes(len(failure.case.nodes) - 1, goes_wrong)
     return tried[count] if count else failure
@@ -66,6 +67,8 @@ def _recognised(
     oracle = checker.oracle
     if key := failure.signature(oracle).among(known):
         return key
+    if failure.symptom.kind == OF_A_DEFECT:
+        return None
     if oracle.tiers and failure.symptom.wording:  # not worth the compiles that rule promotion out
         plain = (key for key in known if (key.oracle, key.ops) == (oracle.label, ()))
         return min((key for key in plain if key.symptom.covers(failure.symptom)), default=None)
