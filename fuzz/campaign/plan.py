@@ -3,17 +3,19 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from shapefuzz.fuzz.campaign.survey import Survey
 from shapefuzz.fuzz.generator.model.chains import LONGEST_CHAIN
 from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.tokens import Token, numbered
 
-# Shares of the small families. A huge case takes as long as a thousand others, so it has places of
-# its own: a few early ones, for short runs, then one in every 1000, and later one in every 3000.
+# Shares of the small families.
 _SHARES = {"edge": 13, "dynamic": 4, "grad": 2, "invalid": 1, "rewrite": 18, "inplace": 5}
 # A library without a rule set has no writes either, and gets them only as more indexing.
 _STRICT_SHARES = _SHARES | {"inplace": 1}
 LONG_FAMILIES = ("model", "inplace")
-_EARLY_HUGE, _HUGE_THINS_AT = (30, 50, 70), 20_000
+# A huge case takes a second or more in any library. That is a few hundred cases of a quick one.
+_HUGE_EVERY, _SLOW_HUGE_EVERY = 3000, 300
+_UNSURVEYED_EVERY = 4  # so that a slow library also meets rewrites, and ops of different groups
 _FOCUSED_EVERY = 3
 _LARGE_EVERY = 53  # such a case takes as long as a dozen small ones
 # A chain costs as much as several small cases. An eager library fuses none, so it gets few.
@@ -28,6 +30,7 @@ class Plan:
     focus: tuple[str, ...] = ()  # ops that have a share of the small cases to themselves
     longest_chain: int = LONGEST_CHAIN  # the `max_ops` of the families in LONG_FAMILIES
     chain_every: int = CHAIN_EVERY
+    is_slow: bool = False  # the library takes far longer over a case than the generator does
 
     def profile_of(self, family: str) -> Profile:
         return self._chained if family in LONG_FAMILIES else self.profile
@@ -47,10 +50,11 @@ class Plan:
         turns = [(i / n, f) for f, n in shares.items() if f in self.families for i in range(n)]
         return [family for _, family in sorted(turns)]
 
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey(self.seed, self.families if self.is_slow else (), self.profile)
+
     def _family(self, index: int) -> str:
-        every = 1000 if index < _HUGE_THINS_AT else 3000
-        if "huge" in self.families and (index % every == 10 or index in _EARLY_HUGE):
-            return "huge"
         is_large = "large" in self.families and index % _LARGE_EVERY == 20
         if "model" in self.families:
             chains, turn = divmod(index, self.chain_every)
@@ -68,5 +72,14 @@ class Plan:
         return self._focused if is_focused else self.profile_of(family)
 
     def token(self, index: int) -> Token:
+        number = numbered(self.seed, index)
+        every = _SLOW_HUGE_EVERY if self.is_slow else _HUGE_EVERY
+        if "huge" in self.families and index % every == every - 1:
+            return Token("huge", number, self.profile)
+        others, place = divmod(index, _UNSURVEYED_EVERY)
+        if index - others < len(self._survey):
+            if place < _UNSURVEYED_EVERY - 1:
+                return self._survey[index - others]
+            index = others
         family = self._family(index)
-        return Token(family, numbered(self.seed, index), self.profile_at(index, family))
+        return Token(family, number, self.profile_at(index, family))

@@ -62,7 +62,8 @@ class Recipe:
         profile = _profile(self, oracle)
         focus = self.lane_focus.get(oracle.title, self.focus)
         every = EAGER_CHAIN_EVERY if oracle.eager else CHAIN_EVERY
-        plan = Plan(self.seed, (), profile, focus, self.max_ops or LONGEST_CHAIN, every)
+        is_slow = bool(oracle.compile_seconds or oracle.isolated)
+        plan = Plan(self.seed, (), profile, focus, self.max_ops or LONGEST_CHAIN, every, is_slow)
         if oracle.tiers:
             how = {"block": oracle.pack, "generates_code": oracle.generates_code}
             plan = CompilerPlan(**vars(plan), tiers=oracle.tiers, **how)  # type: ignore[arg-type]

@@ -1,0 +1,44 @@
+"""Which cases a lane gets, and how soon."""
+
+import pickle
+from dataclasses import replace
+
+import pytest
+
+from shapefuzz.engine.graph import casefile
+from shapefuzz.fuzz.campaign.coverage import conditions
+from shapefuzz.fuzz.campaign.recipe import Recipe
+from shapefuzz.fuzz.generator.tokens import case_from_token
+from shapefuzz.oracles.spec import oracle_from
+
+
+def plan_of(spec, **options):
+    return Recipe(1, **options).plan(oracle_from(spec))
+
+
+def met_by(plan, count):
+    built = (plan.token(index).built() for index in range(count))
+    return {pair for b in built if b.evaluation for pair in conditions(b.case, b.evaluation.runs)}
+
+
+def test_a_slow_library_meets_more_edges_than_in_twice_as_many_plain_cases():
+    plan = plan_of("tvm")
+    met = met_by(plan, 160)
+    assert len(met) > len(met_by(replace(plan, is_slow=False), 320))
+    assert len({op for op, _ in met}) > 0.95 * len(plan.profile.ops)
+
+
+def test_a_surveyed_case_has_a_seed_and_depends_on_its_index_alone():
+    plan = plan_of("tvm", ops=("concat", "sum", "neg", "pad", "sort", "add", "cast"))
+    tokens = [plan.token(index) for index in range(12)]
+    elsewhere = pickle.loads(pickle.dumps(plan))
+    assert [elsewhere.token(index) for index in reversed(range(12))] == tokens[::-1]
+    assert len(set(map(str, tokens))) == 12
+    assert casefile.to_json(case_from_token(str(tokens[9]))) == casefile.to_json(tokens[9].case())
+
+
+@pytest.mark.parametrize("spec", ["torch", "onnxruntime"])
+def test_huge_cases_come_late_and_seldom(spec):
+    plan = plan_of(spec)
+    assert [i for i in range(7000) if plan.token(i).family == "huge"] == [2999, 5999]
+    assert plan_of(spec, families=("huge",)).token(0).family == "huge"
