@@ -36,11 +36,18 @@ def _write_pages(run: Run, out: Path) -> Path:
     return out / name
 
 
+def _with_past(run: Run, history: History, out: Path) -> Run:
+    """The history has yet to hear of a bisection that was made since a finding was last judged."""
+    run = history.with_past(run)
+    entries = [as_bisected(e, out) if e.outcome == "unjudged" else e for e in run.entries]
+    return replace(run, entries=entries)
+
+
 def publish(run: Run, out: Path, history: History | None = None) -> Path:
     """Gives the path of the page."""
     if history:
         with suppress(StorageError):  # which is then the run's problem, and must be told
-            run = history.with_past(run)
+            run = _with_past(run, history, out)
     for name, text in _FILES.items():
         store.write(out / name, text(run, out))
     return _write_pages(run, out)
@@ -50,10 +57,12 @@ def publish_failed_start(problem: str, out: Path, history: Path, config: str = "
     """For a night that never began, so that the files of the one before are not taken for its."""
     run = Run(0, {}, (), "nightly", began=False, problem=problem, config=config)
     with suppress(StorageError), History(history, create=False) as past:
-        run = past.with_past(run)
-    with suppress(StorageError, OSError):  # the problem may be that very folder, or a full disk
-        for name in (*_FILES, MAIN):
-            (out / name).unlink(missing_ok=True)
+        run = _with_past(run, past, out)
+    # The problem may be that very folder, or a full disk.
+    for name in (*_FILES, MAIN):
+        with suppress(OSError):
+            (out / name).unlink()
+    with suppress(StorageError):
         publish(run, out)
 
 

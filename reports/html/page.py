@@ -4,7 +4,7 @@ import gzip
 import hashlib
 import json
 from base64 import b64encode
-from functools import partial
+from functools import cache, partial
 from math import ceil, log1p
 from pathlib import Path
 
@@ -60,8 +60,8 @@ def _brief(count: int) -> str:
     return str(count)
 
 
-def page(run: Run, out: Path, name: str = MAIN) -> str:
-    """`name` is its own place under `out`."""
+@cache
+def _templates() -> Environment:
     templates = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -82,28 +82,39 @@ def page(run: Run, out: Path, name: str = MAIN) -> str:
         "words": wording,
         "drawing": drawing,
         "wrong_places": wrong_places,
-        "next_steps": partial(next_steps, run, out=out),
-        "command": partial(command, run, out),
-        "confirming": partial(confirming, run, out),
         "LEVELS": LEVELS,
         "STATUSES": STATUSES,
         "FINDING_KINDS": FINDING_KINDS,
         "BOX_HEIGHT": BOX_HEIGHT,
         "LINE_LENGTH": LINE_LENGTH,
     }
+    return templates
+
+
+def page(run: Run, out: Path, name: str = MAIN) -> str:
+    """`name` is its own place under `out`."""
     script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
     root = "../" * name.count("/")
-    return templates.get_template("report.html").render(
-        run=run,
-        tally=run.tally,
-        entries=by_urgency(run.entries),
-        news=by_urgency(run.news),
-        op_names=" ".join(DEFINITIONS),
-        op_coverage=op_coverage(run),
-        main_page="" if name == MAIN else root + MAIN,
-        earlier_pages={number: root + path for number, path in _earlier_pages(run, out).items()},
-        eager_libraries=_eager_libraries(run),
-        texts=_packed_texts(run),
-        script=script,
-        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            run=run,
+            next_steps=partial(next_steps, run, out=out),
+            command=partial(command, run, out),
+            confirming=partial(confirming, run, out),
+            tally=run.tally,
+            entries=by_urgency(run.entries),
+            news=by_urgency(run.news),
+            op_names=" ".join(DEFINITIONS),
+            op_coverage=op_coverage(run),
+            main_page="" if name == MAIN else root + MAIN,
+            earlier_pages={
+                number: root + path for number, path in _earlier_pages(run, out).items()
+            },
+            eager_libraries=_eager_libraries(run),
+            texts=_packed_texts(run),
+            script=script,
+            script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
     )

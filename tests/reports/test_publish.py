@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 from report_samples import entry, run_with
 
+from shapefuzz.regressions import store
 from shapefuzz.reports.model.history import History
 from shapefuzz.reports.publish import publish, publish_failed_start, republish
 
@@ -111,6 +112,12 @@ def test_a_night_that_never_began_replaces_the_good_news(record, history, out, h
         assert "Nothing new" not in text
     assert list(findings(out)) == ["lingering"] * has_history
     assert [on_page(path) for path in out.glob("nights/*")] == [["lingering"]]
+
+
+def test_a_night_that_fails_shows_the_bisection_of_the_day_before(record, out):
+    record(entry("a"))
+    store.save_finding(out, entry("a", bisection=("Node: it is y0.",)).finding, "")
+    assert "Node: it is y0." in record(completed=False, problem="no").read_text()
 
 
 def test_the_history_keeps_why_a_finding_was_not_judged(record, history, out):
