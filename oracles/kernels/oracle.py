@@ -25,7 +25,8 @@ from shapefuzz.oracles.kernels.calls import arguments_of, call_of, cotangent_of
 from shapefuzz.oracles.kernels.declaration import Kernel
 from shapefuzz.oracles.kernels.loading_runtime import module_at
 from shapefuzz.oracles.libraries.torch.eager import CPU_ALLOWANCES, Torch
-from shapefuzz.oracles.libraries.torch.writer import TorchWriter, open_run, ready_device
+from shapefuzz.oracles.libraries.torch.writer import TorchWriter, is_cuda, open_run, ready_device
+from shapefuzz.oracles.nvidia import FAST_EXP, FAST_SIGMOID, flushing
 from shapefuzz.oracles.scout.plan import LARGEST_SCREENED
 
 SPEC = re.compile(r"(?P<file>.+\.py)::(?P<name>[^\W\d]\w*)", re.DOTALL)
@@ -136,6 +137,12 @@ class KernelOracle(NamedKernel):
             return call_of(self.kernel, arguments_of(case), cotangent_of(case))
         except CaseError as error:
             raise Unsupported(f"the reference: {error}") from None
+
+    def numerics_for(self, case: Case) -> Numerics:
+        """On a GPU it may be written in Triton, or add atomically."""
+        if is_cuda(self.declaration.device):
+            return flushing(case, self.numerics, FAST_EXP, FAST_SIGMOID)
+        return self.numerics
 
     def advice_on(self, case: Case) -> list[str]:
         """For wrong values that the kernel's author may not mean to rule out."""

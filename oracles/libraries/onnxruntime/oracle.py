@@ -7,12 +7,14 @@ from typing import Any
 from shapefuzz.engine.graph.case import Case, Node
 from shapefuzz.engine.numerics.dtypes import FLOAT16, FLOAT32, FLOAT64
 from shapefuzz.engine.numerics.rounding import FULL, Allowance, Numerics
+from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.oracles.base import THREADS, Oracle, Values
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.libraries.onnxruntime.fused_rounding import ignores_bias_scale, widened_for
 from shapefuzz.oracles.libraries.onnxruntime.moved_scales import order_matters
 from shapefuzz.oracles.libraries.onnxruntime.saturation import may_saturate, processor_saturates
+from shapefuzz.oracles.nvidia import adds_atomically, flushing
 from shapefuzz.oracles.onnx.allowances import AS_SPECIFIED
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
 from shapefuzz.oracles.onnx.ops.layers import LAYER_ALLOWANCES
@@ -86,6 +88,10 @@ _CHECK = re.compile(
 )
 
 
+def _has_family(case: Case, family: str) -> bool:
+    return any(DEFINITIONS[node.op].family == family for node in case.nodes)
+
+
 class OnnxRuntime(OnnxConsumer):
     name = "onnxruntime"
     runtime_files = (*MODEL_BUILDERS, Path(__file__).with_name("runtime.py"))
@@ -106,6 +112,13 @@ class OnnxRuntime(OnnxConsumer):
     numerics = Numerics(
         orders_nan=False, averages_nothing=False, signs_zeros=True, overrides=_ALLOWANCES
     )
+
+    @property
+    def _is_on_nvidia(self) -> bool:
+        return self.options.get("provider") in (
+            "CUDAExecutionProvider",
+            "TensorrtExecutionProvider",
+        )
 
     def start(self) -> str:
         return f"start({self.options['provider']!r})"
@@ -133,11 +146,18 @@ class OnnxRuntime(OnnxConsumer):
         return _WRITTEN_AS.get(node.op, node.op)
 
     def numerics_for(self, case: Case) -> Numerics:
-        return widened_for(case, self.numerics)
+        numerics = widened_for(case, self.numerics)
+        # Its kernel for sums down the rows of a matrix adds atomically too.
+        if self._is_on_nvidia and (adds_atomically(case) or _has_family(case, "reduction")):
+            return flushing(case, numerics)
+        return numerics
 
     def may_change_values(self, case: Case, values: Values) -> bool:
         if case.shapes_only:
             return False
+        # cuDNN may convolve by Winograd's method or an FFT, and no option rules those out.
+        if self._is_on_nvidia and _has_family(case, "convolution"):
+            return True
         if ignores_bias_scale(case, values) or (
             processor_saturates() and may_saturate(case, values)
         ):

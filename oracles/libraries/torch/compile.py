@@ -17,6 +17,8 @@ from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.footprint import size_of
 from shapefuzz.oracles.libraries.torch.compile_writer import CENSUS, INDUCTOR, write_compiled
 from shapefuzz.oracles.libraries.torch.compilers import TorchCompiler
+from shapefuzz.oracles.libraries.torch.writer import is_cuda
+from shapefuzz.oracles.nvidia import FAST_SIGMOID, flushing
 
 _BACKENDS = {
     o.UNCOMPILED: "",
@@ -31,7 +33,6 @@ _STAGES = {
 # Inductor makes each of these pairs with the same code.
 _KERNELS = {"argmin": "argmax", "min": "max", "minimum": "maximum", "cummin": "cummax"}
 _FOLDED_INTO_CONV = ("add", "sub", "mul", "div", "batch_norm")
-_FOLDING = replace(TorchCompiler.numerics, folds_weights=True)
 _BANNED_WRITE = "torch.compile bans a write through as_strided of another view"
 
 
@@ -46,6 +47,13 @@ def _is_behind_as_strided(region: Region) -> bool:
                 return True
         region = region.base
     return False
+
+
+def _folds_weights(case: Case) -> bool:
+    """Freezing folds arithmetic into a convolution's weights, which rounds them anew."""
+    convolved = {node.name for node in case.nodes if node.op == "conv"}
+    followers = (node for node in case.nodes if convolved.intersection(node.args))
+    return o.FREEZING in case.options and any(node.op in _FOLDED_INTO_CONV for node in followers)
 
 
 class TorchCompile(TorchCompiler):
@@ -117,12 +125,10 @@ class TorchCompile(TorchCompiler):
                     raise Unsupported(_BANNED_WRITE)
 
     def numerics_for(self, case: Case) -> Numerics:
-        """Freezing folds arithmetic into a convolution's weights, which rounds them anew."""
-        if o.FREEZING in case.options:
-            convolved = {node.name for node in case.nodes if node.op == "conv"}
-            if any(n.op in _FOLDED_INTO_CONV and convolved & set(n.args) for n in case.nodes):
-                return _FOLDING
-        return self.numerics
+        numerics = super().numerics_for(case)
+        if is_cuda(self.device):  # inductor takes floor, exp and the rest from libdevice, with .ftz
+            numerics = flushing(case, self.numerics, FAST_SIGMOID)
+        return replace(numerics, folds_weights=True) if _folds_weights(case) else numerics
 
     @property
     def imports_user_code(self) -> bool:

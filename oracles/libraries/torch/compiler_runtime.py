@@ -1,7 +1,12 @@
 """Compiles and exports torch programs."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
+
+# Importing inductor 2.11 asks whether there is a GPU. Without this, that starts CUDA's driver,
+# which no forked process can then use.
+os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
 
 import torch
 import torch._dynamo

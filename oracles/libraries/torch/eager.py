@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 from shapefuzz.engine.graph.case import Case, Input
 from shapefuzz.engine.graph.gradient import influenced
-from shapefuzz.engine.graph.infer import infer
+from shapefuzz.engine.graph.infer import infer, valid_nodes
 from shapefuzz.engine.graph.transform import without_writes
 from shapefuzz.engine.numerics.dtypes import BFLOAT16, FLOAT16, FLOAT32
 from shapefuzz.engine.numerics.rounding import HALF, Allowance, Numerics
 from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.ops.composite import EXPANDED
 from shapefuzz.engine.ops.promotion import TORCH
 from shapefuzz.engine.ops.standardising import by_mean_of_squares
 from shapefuzz.oracles.base import THREADS, Oracle, Unsupported, Values
@@ -19,16 +20,17 @@ from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging import footprint
 from shapefuzz.oracles.libraries.torch.constraints import INDEX_RANGES, why_torch_may_accept
-from shapefuzz.oracles.libraries.torch.flushing import may_flush
 from shapefuzz.oracles.libraries.torch.ops import TABLE
 from shapefuzz.oracles.libraries.torch.underived import refuse_underived
 from shapefuzz.oracles.libraries.torch.writer import (
     TorchWriter,
     hand_over,
     is_baked,
+    is_cuda,
     open_run,
     ready_device,
 )
+from shapefuzz.oracles.nvidia import adds_atomically, flushing
 
 _POLYNOMIAL = "takes a float32 polynomial from 1, so its error is absolute"
 _ROUNDED_SUM = "rounds the sum of exponentials, and then its logarithm, to the 16-bit type"
@@ -94,8 +96,9 @@ class Torch(Oracle):
         if reason := why_torch_may_accept(case.invalid, operands):
             raise Unsupported(reason)
 
-    def may_change_values(self, case: Case, values: Values) -> bool:
-        return not case.shapes_only and may_flush(case, values)
+    def numerics_for(self, case: Case) -> Numerics:
+        flushes = adds_atomically if is_cuda(self.device) else _has_bfloat16_gelu
+        return flushing(case, self.numerics) if flushes(case) else self.numerics
 
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         [case] = cases
@@ -130,6 +133,14 @@ class Torch(Oracle):
     def spoils_worker(self, error: str) -> bool:
         # A CUDA error sticks to its context, and fails whatever runs there next.
         return self.device != "cpu" and self.limitation(error) is None and _is_device_error(error)
+
+
+def _has_bfloat16_gelu(case: Case) -> bool:
+    """oneDNN's kernel narrows as x86 does, which flushes a subnormal result to zero."""
+    names = [
+        node.name for node in valid_nodes(case) if node.op == "gelu" and node.spelling != EXPANDED
+    ]
+    return any(infer(case)[name].dtype is BFLOAT16 for name in names)
 
 
 def _admit_gradients(case: Case, wrt: Sequence[str], values: Mapping[str, Any]) -> None:

@@ -12,7 +12,10 @@ from driving import case, generated, node, tensor
 from torch.overrides import TorchFunctionMode
 
 from shapefuzz.oracles.base import Unsupported
+from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.trial import Trial
+from shapefuzz.oracles.libraries.torch.eager import Torch
+from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.oracles.process.worker import PROGRAM, execute, observe
 from shapefuzz.oracles.spec import oracle_from
 from shapefuzz.regressions.repro import reproducer
@@ -125,3 +128,25 @@ def test_tf32_is_off_in_torch_cudnn_and_triton(runtime, monkeypatch):
         runtime["start_cuda"]("cuda")
         assert torch.backends.cudnn.allow_tf32 is cuda.matmul.allow_tf32 is False
     assert os.environ == {"NVIDIA_TF32_OVERRIDE": "0", "TRITON_F32_DEFAULT": "ieee"}
+
+
+def test_asking_for_a_gpu_in_a_compilers_nursery_leaves_the_driver_alone(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(torch._C, "_cuda_getDeviceCount", driver := mock.Mock(), raising=False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)  # which asks NVML
+    runtime = "\n".join(oracle_from("torch:compile").runtime)
+    exec(runtime.partition("import torch._dynamo")[0], {})
+    assert not torch.cuda.is_available() and not driver.called
+
+
+class Roomy(Torch):
+    def start(self):
+        return f"dict({super().start()}, device_memory={80 * GIB})"
+
+
+def test_memory_holds_on_a_device_that_has_more(on):
+    oracle, x = Roomy({"device": "cpu:0"}, sys.executable), tensor("x", "uint8", [2**29])
+    checker = Checker(oracle, on("torch")._nursery, Limits(memory=2**29))
+    verdict = checker.prepare(case([x], [node("y", "copy", "x")]))
+    checker.refresh()
+    assert verdict.message == "over the memory budget: needs up to 2 GiB"

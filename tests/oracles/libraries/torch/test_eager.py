@@ -1,4 +1,4 @@
-"""Eager torch, on the CPU and on a GPU where there is one."""
+"""Eager torch, with no GPU."""
 
 import pickle
 import sys
@@ -7,30 +7,23 @@ from contextlib import suppress
 from math import prod
 
 import pytest
-from driving import ROOT, case, execute, frozen, generated, node, shapefuzz, tensor
+from driving import case, execute, frozen, generated, node, shapefuzz, tensor
 from known_bugs import unexplained
 from planted.planting import interpreter
 
-from shapefuzz.engine.graph import casefile
 from shapefuzz.fuzz.triage.triage import Failure, triage
 from shapefuzz.oracles.base import Unsupported
 from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.process.limits import Limits
-from shapefuzz.oracles.process.nursery import Unavailable
 from shapefuzz.oracles.spec import oracle_from
 from shapefuzz.regressions.repro import reproducer
 
 
-# cpu:0 takes the path that a GPU takes: inputs are filled on the device and copied back from it.
-@pytest.fixture(params=["torch", "torch,device=cpu:0", "torch:cuda"])
+# On cpu:0 inputs are filled as on a GPU. How results are read back is in test_devices.py.
+@pytest.fixture(params=["torch", "torch,device=cpu:0"])
 def checker(request, on):
-    try:
-        return on(request.param)
-    except Unavailable as reason:
-        if request.param != "torch:cuda":
-            raise
-        pytest.skip(f"no GPU: {reason}")
+    return on(request.param)
 
 
 @pytest.mark.parametrize("family", ["edge", "dynamic", "grad", "invalid"])
@@ -48,17 +41,10 @@ def test_a_marker_past_2_32_is_found(checker):
     assert (verdict.kind, verdict.checked) == ("agree", 1)
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "regressions" / "cases").glob("*.json")), ids=lambda p: p.name
-)
-def test_the_founding_cases_on_a_gpu(on, path):
-    try:
-        [verdict] = on("torch:cuda").check([casefile.load(path)])
-    except Unavailable as reason:
-        pytest.skip(f"no GPU: {reason}")
-    if verdict.kind == "skipped":
-        pytest.skip(verdict.message)
-    assert verdict.kind == "agree", verdict.message
+def test_a_bfloat16_gelu_may_flush_and_is_still_judged(on):
+    x = tensor("x", "bfloat16", [64], [2.0**-126, 1] * 32)
+    [verdict] = on("torch").check([case([x], [node("y", "gelu", "x")])])
+    assert (verdict.kind, verdict.checked) == ("agree", 64)
 
 
 def test_asking_for_a_gpu_that_is_not_there(tmp_path, monkeypatch):
