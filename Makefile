@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: fuzz test test-all lint environments benchmark
+.PHONY: fuzz test test-all lint environments benchmark gpu
 
 fuzz: .venv/installed
 	$(BIN)/shapefuzz run --oracle torch --oracle onnxruntime --exit-zero $(ARGS)
@@ -21,6 +21,10 @@ lint: .venv/installed
 
 benchmark: .venv/installed
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+# With the Python at hand, since a machine with a GPU has its own build of torch.
+gpu:
+	$(PYTHON) benchmarks/gpu.py $(ARGS)
 
 environments:
 	environments/build
