@@ -94,7 +94,7 @@ def steps_for(device, facts, seconds):
         "tests": ["-m", "pytest", "-v", "--tb=short", "-p", "no:cacheprovider", TESTS],
         "eager": campaign(3, eager, *SMALL),
         "huge": campaign(1, eager, "--family=huge", f"--memory={memory // 2**20}MiB"),
-        "compiled": campaign(6, f"--oracle=torch:compile,device={device}"),
+        "compiled": campaign(6, f"--oracle=torch:compile,backend=inductor,device={device}"),
         "exported": campaign(1, f"--oracle=torch:export,device={device}"),
         "kernels": campaign(1, f"--kernel={ROOT / 'examples/triton_softmax.py'}"),
         "onnxruntime": campaign(1, f"--oracle=onnxruntime,provider={provider}")

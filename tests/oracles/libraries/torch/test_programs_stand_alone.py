@@ -42,6 +42,11 @@ def test_a_bad_count_of_threads_is_told_the_range(value):
         oracle_from(f"torch,threads={value}")
 
 
+@pytest.mark.parametrize("name", ["torch", "torch:cuda", "torch:compile", "torch:export"])
+def test_the_key_threads_reaches_the_library(name):
+    assert ", threads=5))" in reproducer(oracle_from(f"{name},threads=5"), NEGATED)
+
+
 def test_a_case_that_only_writes_a_result_is_lowered_to_one_that_returns_it():
     nodes = [node("a", "neg", "x"), node("b", "abs", "a", memory="in_place")]
     core = without_writes(replace(case([X], nodes), outputs=()))
