@@ -94,6 +94,11 @@ jobs:
           {
             cat .shapefuzz/summary.md
             echo
-            echo "[Download the report]($ARTIFACT_URL), or fetch it for \`shapefuzz replay\` with"
-            echo "\`gh run download $GITHUB_RUN_ID --name shapefuzz-$DEVICE --dir .shapefuzz\`."
+            echo "[Download the report]($ARTIFACT_URL). To replay a finding, fetch it with this, and"
+            echo "add \`--out \"\$night\"\` to the command above:"
+            echo '```sh'
+            # gh writes over no file, and your own .shapefuzz has a history that should be kept.
+            printf 'night=%s && ' "\$(mktemp -d)"
+            echo "gh run download $GITHUB_RUN_ID --name shapefuzz-$DEVICE --dir \"\$night\""
+            echo '```'
           } >> "$GITHUB_STEP_SUMMARY"

@@ -24,7 +24,8 @@ from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.oracles.process.nursery import Unavailable
 
-CONNECT_SECONDS = 30
+CONNECT_SECONDS = 30  # for the first worker, and for one to come back once all are lost
+ROLL_CALL_SECONDS = 1
 DISMISS_SECONDS = 2  # a worker that has stopped answering must not hold the reports back
 
 
@@ -84,7 +85,9 @@ class DaskPool:
         self._address = address
         self._client: Any = None
         self._tickets: dict[Any, int] = {}
-        self._threads = 0
+        self._threads, self._is_ready = 1, False
+        self._called_at = self._staffed_at = time.monotonic()
+        self.trouble = ""
 
     def start(
         self, sources: Mapping[str, CaseSource], oracles: Sequence[Oracle], limits: Limits
@@ -96,10 +99,11 @@ class DaskPool:
             self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except (OSError, ValueError) as error:
             raise Unavailable(f"the Dask cluster at {self._address}: {error}") from None
+        self._staffed_at = time.monotonic()
         self.submit(STARTING, None)
 
     def has_room(self) -> bool:
-        return len(self._tickets) < self._threads
+        return self._is_ready and len(self._tickets) < self._threads
 
     def submit(self, ticket: int, request: Request | None) -> None:
         # In a partial, the arguments are not searched for Dask's own collections and keys.
@@ -109,17 +113,36 @@ class DaskPool:
     def collect(self, seconds: float) -> list[tuple[int, Reply]]:
         with suppress(TimeoutError, CancelledError):
             distributed.wait(list(self._tickets), timeout=seconds, return_when="FIRST_COMPLETED")
-        return [self._reply(future) for future in list(self._tickets) if future.done()]
+        replies = [self._reply(future) for future in list(self._tickets) if future.done()]
+        if time.monotonic() > self._called_at + ROLL_CALL_SECONDS:
+            self._call_the_roll()
+            if self.trouble and time.monotonic() > self._staffed_at + CONNECT_SECONDS:
+                message = f"{self.trouble} for {CONNECT_SECONDS} s; `--resume` goes on from here"
+                replies.append((STARTING, Broken(message, False)))
+        return replies
+
+    def _call_the_roll(self) -> None:
+        """Dask keeps a request waiting for ever, and says nothing, when it has no worker."""
+        try:
+            threads = sum(self._client.nthreads(callback_timeout=DISMISS_SECONDS).values())
+            fault = "has had no worker"
+        except OSError:
+            threads, fault = 0, "has not answered"
+        self._called_at = time.monotonic()
+        self.trouble = "" if threads else f"the Dask cluster at {self._address} {fault}"
+        if threads:
+            self._staffed_at = self._called_at
+            self._threads = threads
 
     def _reply(self, future: Any) -> tuple[int, Reply]:
         try:
             reply: Reply = future.result()
-            self._threads = max(sum(self._client.nthreads().values()), 1)
         except (Exception, CancelledError) as error:
             reply = Broken(f"the Dask cluster failed: {error!r}", False)
         if isinstance(reply, Ready):  # every worker must run just those that the first one could
             working = [o for o in self._brief.oracles if isinstance(reply.oracles[o.title], dict)]
             self._brief = self._brief._replace(oracles=working)
+            self._is_ready = True
         return self._tickets.pop(future), reply
 
     def close(self) -> None:

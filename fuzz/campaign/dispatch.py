@@ -5,6 +5,7 @@ from typing import NamedTuple
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.lane import BATCH_SECONDS, Lane
 from shapefuzz.fuzz.campaign.messages import (
+    NO_TIME,
     Batch,
     Hit,
     Judged,
@@ -19,6 +20,7 @@ from shapefuzz.fuzz.campaign.messages import (
     Triaged,
 )
 from shapefuzz.fuzz.campaign.schedule import FIRST_VERDICT_SECONDS, Schedule
+from shapefuzz.fuzz.campaign.shortfall import Attempt
 from shapefuzz.fuzz.triage.triage import MINIMISE_SECONDS
 from shapefuzz.regressions.finding import Finding
 
@@ -43,6 +45,7 @@ class Dispatcher:
         self._draft: _Draft | None = None
         self._comparison: Recognise | None = None  # that no job has been asked for yet
         self._replaying: dict[int, Replay] = {}
+        self.attempts: list[Attempt] = []
 
     def next_request(self) -> Request | None:
         title, cutoff = self.lane.oracle.title, self._schedule.to_the_end()
@@ -97,7 +100,7 @@ class Dispatcher:
         elif isinstance(task, Replay) and isinstance(reply, Replayed):
             del self._replaying[task.place]
             lane.take_hits((task.place,), reply.hits)
-            self._note_replay(reply)
+            self._note_replay(task, reply)
         elif isinstance(task, Triage) and isinstance(reply, Triaged):
             self._draft = _Draft(task.hit, reply, task.seconds < MINIMISE_SECONDS)
             finding = reply.outcome
@@ -108,8 +111,9 @@ class Dispatcher:
         elif isinstance(reply, Recognised):
             self._settle(reply.old, is_compared=self._schedule.to_the_end() > 0)
 
-    def _note_replay(self, replayed: Replayed) -> None:
-        self._tally.replays[replayed.kind] += 1
+    def _note_replay(self, replay: Replay, replayed: Replayed) -> None:
+        self._tally.replays[replayed.verdict.kind] += 1
+        self.attempts.append(Attempt(self.lane.oracle, replay, replayed.verdict))
         if replayed.finding:
             self._grouping.note_replay(self.lane.oracle, replayed.finding, replayed.outcome)
 
@@ -126,7 +130,7 @@ class Dispatcher:
         """Reports what there was no time for, as it stands."""
         self._settle(None, is_compared=False)
         for replay in (*self._replaying.values(), *self.lane.replays):
-            self._note_replay(Replayed("skipped", replay.finding, "unjudged", []))
+            self._note_replay(replay, Replayed(NO_TIME, replay.finding, "unjudged", []))
         for hit in self.lane.hits:
             self._grouping.settle_as_it_is(self.lane.oracle, hit)
 

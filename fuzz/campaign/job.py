@@ -9,6 +9,7 @@ from typing import NamedTuple
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.fuzz.campaign.coverage import conditions
 from shapefuzz.fuzz.campaign.messages import (
+    NO_TIME,
     Batch,
     Broken,
     Hit,
@@ -144,7 +145,9 @@ class Job:
                 if tier := checker.oracle.tier_of(trial.case):
                     tally.count_tier(title, tier, len(trial.values))
                 tally.allow(title, [*trial.allowances(), *checker.oracle.allowances])
-                tally.cover(conditions(trial.case, trial.values), len(trial.case.nodes))
+                tally.cover(conditions(trial.case, trial.values), len(trial.case.nodes), title)
+            elif case:
+                tally.miss(title, case, verdict)
             if case and verdict.failed:
                 hit = _hit(checker, index, Failure(case, verdict, str(draw)))
                 # Only where every node is checked is the first wrong one also the cause.
@@ -153,19 +156,19 @@ class Job:
         return Judged(tally, hits, tuple(draws), time.monotonic() - start)
 
     def _replay(self, checker: Checker, task: Replay) -> Replayed:
-        case, finding, place = task
+        case, finding, place, _ = task
         self._doing = f"replaying {finding.facts.id if finding else 'a regression'}"
         try:
             verdict = replay(checker, case, finding)
             if finding and still_fails(checker, finding, verdict):
-                return Replayed(verdict.kind, finding.worded_as(verdict), "failed", [])
+                return Replayed(verdict, finding.worded_as(verdict), "failed", [])
         except OutOfTime:
-            return Replayed("skipped", finding, "unjudged", [])
+            return Replayed(NO_TIME, finding, "unjudged", [])
         verdict, hits = verdict if finding else grounded(verdict, case), []
         if verdict.failed:
             hits.append(_hit(checker, place, Failure(case, verdict), is_regression=not finding))
         outcome = "passed" if verdict.kind == "agree" else "unjudged"
-        return Replayed(verdict.kind, finding, outcome, hits)
+        return Replayed(verdict, finding, outcome, hits)
 
     def _triage(self, checker: Checker, task: Triage) -> Triaged:
         hit, title = task.hit, checker.oracle.title

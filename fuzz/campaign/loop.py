@@ -15,6 +15,12 @@ from shapefuzz.fuzz.campaign.lane import Lane
 from shapefuzz.fuzz.campaign.messages import Broken, Ready, Replay, Reply, Request
 from shapefuzz.fuzz.campaign.pool import Pool
 from shapefuzz.fuzz.campaign.schedule import Schedule
+from shapefuzz.fuzz.campaign.shortfall import (
+    Attempt,
+    lost_regressions,
+    note_unjudged,
+    too_few_verdicts,
+)
 from shapefuzz.fuzz.campaign.source import CaseSource
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.process.limits import Limits
@@ -65,7 +71,7 @@ class Campaign:
         self._tickets = count()
         self._saved_at = time.monotonic()
         self._is_ready = False
-        self._lost = ""
+        self._lost = self._trouble = ""
 
     def _dispatcher(self, oracle: Oracle) -> Dispatcher:
         settings = self.settings
@@ -89,6 +95,7 @@ class Campaign:
                     ticket = next(self._tickets)
                     self._assigned[ticket] = _Assignment(request, time.monotonic())
                     pool.submit(ticket, request)
+                self._note_trouble(pool.trouble)
                 run.seconds = self.schedule.elapsed()
                 if time.monotonic() > self._saved_at + CHECKPOINT_SECONDS:
                     self._checkpoint()
@@ -97,6 +104,11 @@ class Campaign:
 
     def _goes_on(self) -> bool:
         return not self.run.signal and not self.run.problem
+
+    def _note_trouble(self, trouble: str) -> None:
+        if trouble and not self._trouble:
+            self._show(self.run, f"waiting: {trouble}")
+        self._trouble = trouble
 
     def _awaits_a_reply(self) -> bool:
         if not self._is_ready:
@@ -166,7 +178,9 @@ class Campaign:
             for replay in self.settings.replays:
                 if replay.finding and not any(_is_for(replay, o) for o in self.settings.oracles):
                     self.grouping.note_replay(None, replay.finding, "unjudged")
-            run.problem = self._shortfall()
+            attempts = [attempt for d in self._dispatchers.values() for attempt in d.attempts]
+            note_unjudged(run, attempts)
+            run.problem = self._trouble or self._shortfall(attempts)
         else:
             self._checkpoint()
             for dispatcher in self._dispatchers.values():
@@ -175,14 +189,13 @@ class Campaign:
         run.entries.sort(key=lambda entry: entry.finding.facts.id)
         run.completed = self._goes_on()
 
-    def _shortfall(self) -> str:
+    def _shortfall(self, attempts: list[Attempt]) -> str:
         run = self.run
         if self._lost or not run.environments:
             return self._lost or "the time ran out before an oracle had started"
-        for title in run.environments:
-            if title not in run.left_out and not run.tally.judged(title):
-                return f"{title} ran no case: {run.tally.commonest_reason(title)}"
-        return ""
+        working = (title for title in run.environments if title not in run.left_out)
+        faults = [*(too_few_verdicts(run, title) for title in working), lost_regressions(attempts)]
+        return "\n".join(filter(None, faults))
 
 
 @contextmanager

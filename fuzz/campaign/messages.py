@@ -5,9 +5,12 @@ from typing import NamedTuple
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.fuzz.triage.triage import Conclusion
+from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.signature import Signature
 from shapefuzz.reports.model.tally import Tally
+
+NO_TIME = Verdict("skipped", "the time ran out first")
 
 
 class Hit(NamedTuple):
@@ -40,10 +43,11 @@ class Replay(NamedTuple):
     case: Case
     finding: Finding | None
     place: int = -1
+    regression: str = ""  # its name, if it is one of the user's regressions
 
 
 class Replayed(NamedTuple):
-    kind: str  # of the verdict
+    verdict: Verdict
     finding: Finding | None  # with the message that it gives today
     outcome: str  # "failed" in the finding's way, "passed", or neither, which is "unjudged"
     hits: list[Hit]

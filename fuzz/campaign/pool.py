@@ -17,12 +17,21 @@ from shapefuzz.fuzz.campaign.messages import Broken, Reply, Request
 from shapefuzz.fuzz.campaign.source import CaseSource
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Lab
+from shapefuzz.oracles.process.capacity import usable_cores, usable_memory
 from shapefuzz.oracles.process.limits import Limits
 
 STARTING = -1  # the ticket under which a job says which oracles can run
+MOST_DEFAULT_JOBS = 8
+MEMORY_FOR_A_JOB = 2**30  # half is for its libraries, and half its part of the default --memory
+
+
+def default_jobs() -> int:
+    return max(min(usable_cores(), usable_memory() // MEMORY_FOR_A_JOB, MOST_DEFAULT_JOBS), 1)
 
 
 class Pool(Protocol):
+    trouble: str  # why no job can answer for now, if that is so
+
     def start(
         self, sources: Mapping[str, CaseSource], oracles: Sequence[Oracle], limits: Limits
     ) -> None: ...
@@ -66,6 +75,8 @@ def _serve(
 
 
 class LocalPool:
+    trouble = ""
+
     def __init__(self, jobs: int) -> None:
         self._jobs = jobs
         self._processes: list[BaseProcess] = []

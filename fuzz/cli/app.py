@@ -1,5 +1,7 @@
 """The command line: its options, and the way errors become messages and exit statuses."""
 
+import errno
+import os
 import sys
 import traceback
 from dataclasses import fields
@@ -10,8 +12,8 @@ import click
 from click.core import ParameterSource as Source
 
 from shapefuzz import __version__
-from shapefuzz.engine.errors import CaseError
-from shapefuzz.fuzz.campaign.recipe import Recipe, RecipeError
+from shapefuzz.engine.errors import quoted
+from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.cli.commands import import_model as importing
 from shapefuzz.fuzz.cli.commands import promote as promoting
 from shapefuzz.fuzz.cli.commands import replay as replaying
@@ -19,10 +21,11 @@ from shapefuzz.fuzz.cli.commands import run as running
 from shapefuzz.fuzz.cli.commands import show as showing
 from shapefuzz.fuzz.cli.commands.bisect import bisect as bisect_command
 from shapefuzz.fuzz.cli.commands.doctor import doctor
-from shapefuzz.fuzz.cli.config import load_config
+from shapefuzz.fuzz.cli.config import Config, source_of
 from shapefuzz.fuzz.cli.locate import locate, stored_findings
 from shapefuzz.fuzz.cli.options import (
     Command,
+    config_option,
     dims_option,
     history_option,
     limit_options,
@@ -32,16 +35,14 @@ from shapefuzz.fuzz.cli.options import (
     out_option,
     place_options,
     python_option,
+    url,
 )
 from shapefuzz.fuzz.cli.preparing import RunOptions
-from shapefuzz.fuzz.cli.status import Status, Stop
+from shapefuzz.fuzz.cli.status import Settled, Status, Stop, as_stop
+from shapefuzz.fuzz.cli.streams import shield
 from shapefuzz.fuzz.generator.families import FAMILIES
 from shapefuzz.fuzz.generator.profile import MOST_OPS
-from shapefuzz.oracles.base import Unsupported
 from shapefuzz.oracles.process.limits import Limits, parse_seconds
-from shapefuzz.oracles.process.nursery import Unavailable
-from shapefuzz.oracles.spec import SpecError
-from shapefuzz.regressions.store import StorageError
 from shapefuzz.regressions.text import printable
 
 
@@ -80,7 +81,7 @@ _RUN_OPTIONS = (
         "seconds",
         type=parse_seconds,
         metavar="TIME",
-        help="By default 60s, or 30m for a night.",
+        help="Such as 90s or 1h30m. By default 60s, or 30m for a night.",
     ),
     click.option(
         "--jobs", type=click.IntRange(1, 256), metavar="N", help="By default one a core, to 8."
@@ -100,6 +101,11 @@ _RUN_OPTIONS = (
     limit_options,
     place_options,
     history_option,
+    click.option(
+        "--shipped/--no-shipped",
+        default=None,
+        help="Take the bugs that ship with shapefuzz as known. By default only a night does.",
+    ),
     click.option("--resume", is_flag=True, help="Go on with the last interrupted run."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     click.option("--exit-zero", is_flag=True, help="Exit 0 even if there are new findings."),
@@ -114,13 +120,13 @@ def _run_options(command: Command) -> Command:
 
 def _run(command: str, options: dict[str, Any]) -> int:
     # --cases on the command line replaces a configured time, and the other way round.
-    source = click.get_current_context().get_parameter_source
     for typed, other in ("cases", "seconds"), ("seconds", "cases"):
-        if (source(typed), source(other)) == (Source.COMMANDLINE, Source.DEFAULT_MAP):
+        if (source_of(typed), source_of(other)) == (Source.COMMANDLINE, Source.DEFAULT_MAP):
             options[other] = None
     chosen = {field.name: options.pop(field.name, None) for field in fields(Recipe)}
     given = {name: value for name, value in chosen.items() if value not in (None, (), {})}
-    return running.run(RunOptions(command, given, **options))
+    config = click.get_current_context().meta.get("config", Config())
+    return running.run(RunOptions(command, given, config, **options))
 
 
 @cli.command()
@@ -131,15 +137,6 @@ def run(**options: Any) -> int:
 
 
 @cli.command()
-@click.option(
-    "--config",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    is_eager=True,
-    expose_value=False,
-    callback=load_config,
-    help="By default shapefuzz.toml, or else [tool.shapefuzz] in pyproject.toml.",
-)
 @_run_options
 def nightly(**options: Any) -> int:
     """Replay what is stored, fuzz and report, all within the time."""
@@ -147,6 +144,7 @@ def nightly(**options: Any) -> int:
 
 
 @cli.command()
+@config_option
 @out_option
 @history_option
 def report(out: Path, history: Path | None) -> None:
@@ -210,7 +208,7 @@ cli.add_command(
 @place_options
 @history_option
 @click.option("--known", is_flag=True, help="The bug is not fixed yet, so expect it to fail.")
-@click.option("--link", metavar="URL", help="Where the bug is reported.")
+@click.option("--link", metavar="URL", callback=url, help="Where the bug is reported.")
 @click.option("--note", metavar="TEXT", help="What the bug is.")
 def promote(
     cases: list[str], out: Path, regressions: Path, history: Path | None, **notes: Any
@@ -240,32 +238,39 @@ cli.add_command(bisect_command)
 cli.add_command(doctor)
 
 
-def _status() -> int:
-    status = Status.USAGE
+def _outcome(arguments: list[str]) -> int:
+    """Raises whatever ends a command early."""
+    output = shield("stdout")
+    shield("stderr")
     try:
-        return int(cli(prog_name="shapefuzz", standalone_mode=False) or 0)
+        status = int(cli(prog_name="shapefuzz", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
-        return status
-    except click.Abort:
-        return 130
-    except click.ClickException as error:
-        message = error.format_message()
-    except (CaseError, RecipeError, SpecError, StorageError) as error:
-        message = str(error)
-    except Stop as error:
-        message, status = str(error), error.status
-    except (Unavailable, Unsupported) as error:
-        message, status = f"the oracle cannot run this: {error}", Status.CANNOT_RUN
-    except Exception:
-        message, status = f"an internal error:\n{traceback.format_exc()}", Status.OUR_FAULT
-    click.echo(printable(f"shapefuzz: {message}"), err=True)
+        return Status.USAGE
+    except SystemExit as error:
+        file = traceback.extract_tb(error.__traceback__)[-1].filename
+        if file.startswith((os.path.dirname(__file__), os.path.dirname(click.__file__))):
+            raise  # a signal during `bisect`, or the shell's completion
+        raise Stop(f"{file}: it called sys.exit({quoted(error.code)})") from None
+    if output and output.error and output.error.errno != errno.EPIPE:
+        lost = f"standard output cannot be written: {output.error.strerror}"
+        if arguments[0] not in ("run", "nightly"):  # whose results are in their files
+            raise Stop(lost)
+        click.echo(f"shapefuzz: {lost}", err=True)
     return status
 
 
 def main() -> None:
-    status = _status()
+    arguments = sys.argv[1:]
+    try:
+        status = _outcome(arguments)
+    except Exception as error:
+        stop = as_stop(error)
+        status = stop.status
+        click.echo(printable(f"shapefuzz: {stop}"), err=True)
+        if arguments[:1] == ["nightly"] and not isinstance(stop, Settled):
+            running.tell_of_failed_start(str(stop), arguments[1:])
     # `git bisect run` takes 2 and 3 for "bad", and stops at 128.
-    bisecting = "replay" in sys.argv[1:2] and "--bisect" in sys.argv
+    bisecting = arguments[:1] == ["replay"] and "--bisect" in arguments
     aborted = bisecting and status in (Status.USAGE, Status.OUR_FAULT)
     sys.exit(Status.ABORT_BISECT if aborted else status)

@@ -1,17 +1,17 @@
 """What a run starts from: its options, its history and the regressions."""
 
+import os
 import platform
 import secrets
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from click.core import ParameterSource
 
 from shapefuzz import __version__
-from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.ops import documented_ops
 from shapefuzz.fuzz.campaign import steering
 from shapefuzz.fuzz.campaign.coverage import CONDITIONS
@@ -19,21 +19,29 @@ from shapefuzz.fuzz.campaign.loop import Settings
 from shapefuzz.fuzz.campaign.messages import Replay
 from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.campaign.statuses import Statuses
+from shapefuzz.fuzz.cli.config import Config, source_of
 from shapefuzz.fuzz.cli.status import Stop, require_reader
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.regressions import store
-from shapefuzz.regressions.finding import Stored, read
+from shapefuzz.regressions.finding import Stored
+from shapefuzz.regressions.shipped import shipped
+from shapefuzz.reports.finding_files import as_bisected
 from shapefuzz.reports.model.history import Checkpoint, History
-from shapefuzz.reports.model.run import Entry, Run
+from shapefuzz.reports.model.run import Run
 
 DEFAULT_SECONDS = {"run": 60, "nightly": 1800}
+STARTS_A_HISTORY = (
+    "This night starts a new history, in {}, so it takes every finding that is not known for a new"
+    " one. Keep that file for the next night, or give every night the same --history."
+)
 
 
 @dataclass(frozen=True)
 class RunOptions:
     command: str
     given: dict[str, Any]  # the fields of a Recipe that the user set
+    config: Config
     jobs: int | None
     timeout: float | None
     memory: int | None
@@ -43,13 +51,13 @@ class RunOptions:
     resume: bool
     scheduler: str | None
     exit_zero: bool
+    shipped: bool | None
 
 
 class Preparation(NamedTuple):
     settings: Settings
     recipe: Recipe
     statuses: Statuses
-    number: int  # in the history
     run: Run
 
 
@@ -82,22 +90,51 @@ def _restored(history: History, number: int, fresh: Run) -> tuple[Run, dict[str,
     return replace(run, signal=0, problem=""), positions
 
 
-def as_bisected(entry: Entry, out: Path) -> Entry:
-    """With what `bisect` has added to the finding's folder. Nothing else there is relied on."""
-    with suppress(CaseError):
-        kept = read(store.finding_folder(out, entry.finding.facts.id) / "case.json").finding
-        if kept and kept.facts.bisection:
-            return replace(entry, finding=entry.finding.amended(bisection=kept.facts.bisection))
-    return entry
+def _regressions(options: RunOptions) -> tuple[dict[str, Stored], list[str]]:
+    """By name, with what to tell of their folder."""
+    folder = options.regressions
+    is_chosen = source_of("regressions") is not ParameterSource.DEFAULT
+    try:
+        os.listdir(folder)  # the search below would take any failure for an empty folder
+    except OSError as error:
+        is_absent = isinstance(error, FileNotFoundError)
+        if not is_absent or (is_chosen and options.command == "nightly"):
+            raise Stop(f"{folder}: the regressions cannot be read: {error.strerror}") from None
+    found = {
+        stored.finding.facts.id if stored.finding else str(path.relative_to(folder)): stored
+        for path, stored in store.regressions_in(folder).items()
+    }
+    is_missed = not found and (is_chosen or options.command == "nightly")
+    return found, [f"There is no regression in {folder.absolute()}."] * is_missed
 
 
 def _for_the_night(
-    settings: Settings, regressions: list[Stored], statuses: Statuses, last_night: list[Run]
+    settings: Settings, regressions: dict[str, Stored], statuses: Statuses, last_night: list[Run]
 ) -> Settings:
-    replays = [Replay(finding.case, finding) for finding in statuses.findings.values()]
-    replays += [Replay(stored.case, None) for stored in regressions if not stored.finding]
+    replays = [
+        Replay(finding.case, finding, regression=name if name in regressions else "")
+        for name, finding in statuses.findings.items()
+    ]
+    replays += [Replay(x.case, None, regression=n) for n, x in regressions.items() if not x.finding]
+    # A short night may not get to all, so those that could fail it go first.
+    replays.sort(key=lambda x: not x.regression or bool(x.finding and x.finding.facts.known))
     worked = {title for run in last_night for title in run.environments}
     return replace(settings, replays=replays, optional=set(settings.optional) - worked)
+
+
+def _describe(run: Run, options: RunOptions, recipe: Recipe, oracles: list[Oracle]) -> None:
+    """Fills in what the reports say of the machine and of the options."""
+    python, system = platform.python_version(), platform.platform()
+    run.host = {"shapefuzz": __version__, "python": python, "platform": system}
+    run.interpreters = {o.label: o.python for o in oracles if o.python != sys.executable}
+    ops = documented_ops()
+    run.excluded = tuple(
+        op for op in ops if op in recipe.excluded_ops or op not in (recipe.ops or ops)
+    )
+    run.lacking = {o.title: tuple(x for x in ops if x not in o.ops) for o in oracles if not o.file}
+    typed = (x for x in ("regressions", "history") if source_of(x) is ParameterSource.COMMANDLINE)
+    run.places = {f"--{name}": str(getattr(options, name)) for name in typed}
+    run.config = options.config.named
 
 
 def _steered(
@@ -116,10 +153,12 @@ def prepared(options: RunOptions, fresh: Recipe | None, history: History) -> Pre
     """Without a `fresh` recipe, it resumes a run."""
     number, recipe = (0, fresh) if fresh else _interrupted(history, options)
     oracles, optional = recipe.oracles(options.command)
-    regressions = list(store.regressions_in(options.regressions).values())
+    regressions, notices = _regressions(options)
     past = [as_bisected(entry, options.out) for entry in history.past()]
-    statuses = Statuses([stored.finding for stored in regressions if stored.finding], past)
     is_night = options.command == "nightly"
+    knows_ours = is_night if options.shipped is None else options.shipped
+    own = [stored.finding for stored in regressions.values() if stored.finding]
+    statuses = Statuses(own, past, shipped(oracles) if knows_ours else ())
     nights = history.completed_nights(steering.NIGHTS_WEIGHED) if is_night else []
     libraries = [oracle for oracle in oracles if not oracle.file]
     if is_night and libraries and not options.resume and not recipe.model:
@@ -139,8 +178,9 @@ def prepared(options: RunOptions, fresh: Recipe | None, history: History) -> Pre
         if run.model != outline:
             raise Stop(f"{recipe.model}: it has changed since the run was interrupted")
         settings = replace(settings, positions=positions)
-    python, system = platform.python_version(), platform.platform()
-    run.host = {"shapefuzz": __version__, "python": python, "platform": system}
-    run.interpreters = {o.label: o.python for o in oracles if o.python != sys.executable}
-    number = number or history.begin(run, msgspec.to_builtins(recipe))
-    return Preparation(settings, recipe, statuses, number, run)
+    _describe(run, options, recipe, oracles)
+    if is_night and history.is_new:
+        notices.append(STARTS_A_HISTORY.format(history.path.absolute()))
+    run.notices = list(dict.fromkeys([*run.notices, *notices]))
+    run.number = number or history.begin(run, msgspec.to_builtins(recipe))
+    return Preparation(settings, recipe, statuses, run)

@@ -1,14 +1,15 @@
 """Shows a run as it goes: a live display on a terminal, and plain lines in a log."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from shapefuzz.regressions.text import printable
-from shapefuzz.reports.model.outline import Outline
 from shapefuzz.reports.model.run import FAILING_STATUSES, Entry, Run
-from shapefuzz.reports.wording import missed, named, one_line, tallied
+from shapefuzz.reports.wording import counted, missed, named, one_line, tallied
 
 LOG_EVERY_SECONDS = 10
 MOST_LINES = 8  # of notes on a model, or of reasons why its nodes were missed
@@ -17,7 +18,7 @@ MOST_LINES = 8  # of notes on a model, or of reasons why its nodes were missed
 def status_line(run: Run) -> str:
     rate = run.tally.cases / max(run.seconds, 0.001)
     verdicts = tallied(run.tally.totals())
-    found = f"{len(run.entries)} finding{'s' * (len(run.entries) != 1)}"
+    found = counted(len(run.entries), "finding")
     line = f"{run.tally.cases:,} cases ({rate:,.0f}/s), {found}" + f": {verdicts}" * bool(verdicts)
     lanes = [f"{run.tally.cases_of(title):,} on {title}" for title in run.environments]
     return f"{line}; {', '.join(lanes)}" if len(lanes) > 1 else line
@@ -56,6 +57,8 @@ class Display:
             self.say(f"  {facts.kind}: {facts.message.strip().partition(chr(10))[0][:200]}")
             if facts.model_nodes:
                 self.say(f"  in the model at {named(facts.model_nodes)}")
+        elif entry.status == "known" and entry.hits and (facts.note or facts.link):
+            self.say(f"  {one_line(facts.note)} {facts.link}".rstrip())
 
     def _say_some(self, lines: list[str]) -> None:
         for line in lines[:MOST_LINES]:
@@ -63,14 +66,27 @@ class Display:
         if len(lines) > MOST_LINES:
             self.say(f"  and {len(lines) - MOST_LINES:,} more in the report")
 
-    def introduce(self, model: Outline) -> None:
-        self.say(str(model))
-        self._say_some([f"note: {note}" for note in model.notes])
+    def introduce(self, run: Run, families: Iterable[str], *, is_resumed: bool) -> None:
+        resumed = f", resumed at case {run.tally.cases:,}" * is_resumed
+        self.say(f"seed {run.seed}{resumed}: {', '.join(dict.fromkeys(families))}")
+        for notice in run.notices:
+            self.say(notice)
+        if run.model:
+            self.say(str(run.model))
+            self._say_some([f"note: {note}" for note in run.model.notes])
 
-    def show_coverage(self, run: Run) -> None:
+    def conclude(self, run: Run, page: Path) -> None:
+        ending = "interrupted" if run.signal else "done" if run.completed else "stopped"
+        self.say(f"{ending} after {run.seconds:.0f}s: {status_line(run)}")
+        for x in run.silenced:
+            self.say(f"silenced {counted(x.findings, 'finding')} by {x.rule}: {one_line(x.reason)}")
+        if run.unjudged:
+            self.say(f"{counted(len(run.unjudged), 'regression')} could not be judged")
+            self._say_some([f"{name}: {reason}" for name, reason in run.unjudged.items()])
         for title, coverage in run.model_coverage().items():
             self.say(f"{title}: {coverage}")
             self._say_some(missed(coverage))
+        self.say(f"report: {page}")
 
     def show(self, run: Run, news: str | None) -> None:
         if news:

@@ -1,8 +1,18 @@
-"""Exit statuses, and the error that carries one."""
+"""Exit statuses, and the way in which errors become them."""
 
+import traceback
 from enum import IntEnum
 from importlib.util import find_spec
 from pathlib import Path
+
+import click
+
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.fuzz.campaign.recipe import RecipeError
+from shapefuzz.oracles.base import Unsupported
+from shapefuzz.oracles.process.nursery import Unavailable
+from shapefuzz.oracles.spec import SpecError
+from shapefuzz.regressions.store import StorageError
 
 
 class Status(IntEnum):
@@ -12,12 +22,32 @@ class Status(IntEnum):
     OUR_FAULT = 3
     CANNOT_RUN = 125
     ABORT_BISECT = 128
+    INTERRUPTED = 130
 
 
 class Stop(Exception):
     def __init__(self, message: str, status: Status = Status.USAGE) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Settled(Stop):
+    """It leaves the reports in --out as they are: they tell of it, or are another night's."""
+
+
+def as_stop(error: BaseException) -> Stop:
+    if isinstance(error, Stop):
+        return error
+    if isinstance(error, click.ClickException):
+        return Stop(error.format_message())
+    if isinstance(error, CaseError | RecipeError | SpecError | StorageError):
+        return Stop(str(error))
+    if isinstance(error, Unavailable | Unsupported):
+        return Stop(f"the oracle cannot run this: {error}", Status.CANNOT_RUN)
+    if isinstance(error, click.Abort):
+        return Stop("interrupted", Status.INTERRUPTED)
+    trace = "".join(traceback.format_exception(error))
+    return Stop(f"an internal error:\n{trace}", Status.OUR_FAULT)
 
 
 def require_onnx() -> None:

@@ -1,13 +1,25 @@
 """The time and memory that a case may take, and how people write them."""
 
+import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import psutil
-
 from shapefuzz.engine.errors import quoted
+from shapefuzz.oracles.process.capacity import usable_memory
 
-_SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+_SECONDS = {
+    name: seconds
+    for seconds, names in (
+        (0.001, "ms"),
+        (1, "s sec secs second seconds"),
+        (60, "m min mins minute minutes"),
+        (3600, "h hr hrs hour hours"),
+        (86400, "d day days"),
+    )
+    for name in names.split()
+}
+_TERM = r"\s*(\d{1,15}(?:\.\d+)?)\s*([a-z]+)"
 _BYTES = {
     f"{prefix}{suffix}": base**power
     for power, prefix in enumerate("kmgt", 1)
@@ -16,7 +28,7 @@ _BYTES = {
 
 
 def _default_memory() -> int:
-    return min(8 * 2**30, psutil.virtual_memory().total // 2)
+    return min(8 * 2**30, usable_memory() // 2)
 
 
 @dataclass(frozen=True)
@@ -29,15 +41,19 @@ class Limits:
         return cls(timeout or cls.timeout, memory or _default_memory())
 
 
-def _amount(text: str, units: dict[str, float] | dict[str, int], example: str) -> float:
-    found = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?)\s*([a-z]*)\s*", text.lower())
-    if not found or found[2] not in units or float(found[1]) == 0:
+def _amount(text: str, units: Mapping[str, float], example: str, bare: str = "") -> float:
+    """The sum of the terms. A number alone has the unit `bare`, but 1h30 could mean either."""
+    spelled = text.lower().strip()
+    spelled += bare * bool(re.fullmatch(r"[\d.]+", spelled))
+    terms = re.findall(_TERM, spelled) if re.fullmatch(f"(?:{_TERM})+", spelled) else []
+    total = sum(float(number) * units.get(unit, math.nan) for number, unit in terms)
+    if not total > 0:
         raise ValueError(f"{quoted(text)} is not a positive amount such as {example}")
-    return float(found[1]) * units[found[2]]
+    return total
 
 
 def parse_seconds(text: str) -> float:
-    return _amount(text, _SECONDS, "90s, 5m or 2h")
+    return _amount(text, _SECONDS, "90s, 5m or 1h30m", "s")
 
 
 def parse_size(text: str) -> int:

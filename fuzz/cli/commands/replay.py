@@ -9,7 +9,7 @@ from shapefuzz.engine.graph.listing import as_text
 from shapefuzz.fuzz.campaign.statuses import Statuses
 from shapefuzz.fuzz.cli.locate import Located
 from shapefuzz.fuzz.cli.status import Status, Stop
-from shapefuzz.fuzz.triage.recognition import Recogniser, candidates
+from shapefuzz.fuzz.triage.recognition import Recogniser
 from shapefuzz.fuzz.triage.triage import Failure, triage
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker, Lab
@@ -88,7 +88,7 @@ def minimise(found: Located, oracle: Oracle, limits: Limits, out: Path, statuses
             click.echo("The case does not fail, so there is nothing to minimise.")
             return Status.CLEAN
         if not old or old.facts.oracle != oracle.label:
-            older = candidates(finding, statuses.findings.values())
+            older = statuses.candidates_for(finding)
             old = statuses.signed_as(finding) or Recogniser(checker).same_bug(finding, older)
     if old:
         finding = finding.succeeding(old)

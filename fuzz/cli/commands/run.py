@@ -1,32 +1,36 @@
 """`shapefuzz run`, `shapefuzz nightly` and `shapefuzz report`."""
 
-import os
-from functools import partial
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
 
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.loop import Campaign, noting_signals
-from shapefuzz.fuzz.campaign.pool import LocalPool, Pool
+from shapefuzz.fuzz.campaign.pool import LocalPool, Pool, default_jobs
 from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.campaign.schedule import Schedule, StrictSchedule
-from shapefuzz.fuzz.cli.preparing import RunOptions, as_bisected, fresh_recipe, prepared
-from shapefuzz.fuzz.cli.progress import Display, status_line
-from shapefuzz.fuzz.cli.status import Status, Stop
+from shapefuzz.fuzz.campaign.silence import Silencer
+from shapefuzz.fuzz.cli.config import salvaged_places
+from shapefuzz.fuzz.cli.preparing import RunOptions, fresh_recipe, prepared
+from shapefuzz.fuzz.cli.progress import Display
+from shapefuzz.fuzz.cli.status import Settled, Status, Stop, as_stop
 from shapefuzz.regressions import store
 from shapefuzz.regressions.text import printable
+from shapefuzz.reports.advice import DEFAULT_OUT
+from shapefuzz.reports.finding_files import keep
 from shapefuzz.reports.model.history import FILE_NAME, History
 from shapefuzz.reports.model.run import FAILING_STATUSES, Entry, Run
-from shapefuzz.reports.publish import publish
-
-MOST_DEFAULT_JOBS = 8
+from shapefuzz.reports.publish import publish, publish_failed_start, republish
 
 
 def _pool(options: RunOptions) -> Pool:
     if not options.scheduler:
-        return LocalPool(options.jobs or min(len(os.sched_getaffinity(0)), MOST_DEFAULT_JOBS))
+        return LocalPool(options.jobs or default_jobs())
     if find_spec("distributed") is None:
         raise Stop("--scheduler needs Dask's distributed package, which is in the extra `dask`")
     from shapefuzz.fuzz.campaign.dask_pool import DaskPool
@@ -34,75 +38,109 @@ def _pool(options: RunOptions) -> Pool:
     return DaskPool(options.scheduler)
 
 
-def _keep(entry: Entry, out: Path, *, afresh: bool) -> None:
-    """The folder of an old finding may hold someone's work on it, so it is left as it is."""
-    if afresh or not (store.finding_folder(out, entry.finding.facts.id) / "case.json").exists():
-        store.save_finding(out, entry.finding, entry.reproducer)
+@contextmanager
+def _sole_night_in(out: Path) -> Iterator[None]:
+    """The night that ended last would write its reports over the other's."""
+    store.ensure_writable(out)
+    path = out / "night.lock"
+    try:
+        lock = path.open("ab")
+    except OSError as error:
+        raise Stop(f"{path}: cannot be written: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            advice = "give each its own --out, and the same --history if they are to share one"
+            raise Settled(f"{out}: another night is running there; {advice}") from None
+        yield
+
+
+class _Recorder:
+    """Takes a run's findings and counts to its history, its folders and the display."""
+
+    def __init__(self, options: RunOptions, run: Run, history: History, display: Display) -> None:
+        self._out, self._run, self._history, self._display = options.out, run, history, display
+        self._silencer = Silencer(options.config.silence, run)
+
+    def announce(self, entry: Entry) -> None:
+        if not self._silencer.hides(entry):
+            self._history.observe(self._run.number, [entry])
+            keep(entry, self._out, afresh=entry.status in FAILING_STATUSES)
+            self._display.announce(entry)
+
+    def save(self, positions: dict[str, Any] | None = None) -> None:
+        for entry in self._silencer.regressed():
+            self._run.entries.append(entry)
+            self.announce(entry)
+        self._silencer.count()
+        self._history.save(self._run.number, self._run, positions)
 
 
 def _carried_out(options: RunOptions, fresh: Recipe | None, history: History) -> Run:
-    pool = _pool(options)
-    settings, recipe, statuses, number, record = prepared(options, fresh, history)
+    pool, is_night = _pool(options), options.command == "nightly"
+    settings, recipe, statuses, record = prepared(options, fresh, history)
     schedule = Schedule(recipe.seconds, settings.limits.timeout, record.seconds)
-    if options.command == "nightly" and recipe.seconds:
+    if is_night and recipe.seconds:
         schedule = StrictSchedule(recipe.seconds, settings.limits.timeout, record.seconds)
     display = Display(recipe.cases, recipe.seconds)
-
-    def announce(entry: Entry) -> None:
-        history.observe(number, [entry])
-        _keep(entry, options.out, afresh=entry.status in FAILING_STATUSES)
-        display.announce(entry)
-
-    grouping = Grouping(record, statuses, settings.limits, announce)
-    save = partial(history.save, number, record)
-    families = dict.fromkeys(f for source in settings.sources.values() for f in source.families)
+    recorder = _Recorder(options, record, history, display)
+    grouping = Grouping(record, statuses, settings.limits, recorder.announce)
+    families = (family for source in settings.sources.values() for family in source.families)
     with noting_signals(record):
         try:
+            if is_night:  # which, if it is killed, must not leave the reports of the one before
+                publish(record, options.out, history)
             with display:
-                resumed = f", resumed at case {record.tally.cases:,}" * options.resume
-                display.say(f"seed {record.seed}{resumed}: {', '.join(families)}")
-                if record.model:
-                    display.introduce(record.model)
-                if options.command == "nightly" and not options.regressions.is_dir():
-                    display.say(f"no regression is replayed: {options.regressions} does not exist")
-                Campaign(settings, schedule, grouping, display.show, save).carry_out(pool)
-            history.save(number, record)
-            record.nights = history.nights(number)
+                display.introduce(record, families, is_resumed=options.resume)
+                Campaign(settings, schedule, grouping, display.show, recorder.save).carry_out(pool)
+            recorder.save()
+            page = publish(record, options.out, history)
+            if record.completed:
+                history.complete(record.number)
         except Exception as error:
-            record.completed, record.problem = False, str(error)
-            raise
-        finally:
-            publish(record, options.out)
-        if record.completed:
-            history.complete(number)
-    ending = "interrupted" if record.signal else "done" if record.completed else "stopped"
-    display.say(f"{ending} after {record.seconds:.0f}s: {status_line(record)}")
-    display.show_coverage(record)
-    display.say(f"report: {options.out / 'report.html'}")
+            stop = as_stop(error)
+            record.completed, record.problem = False, str(stop)
+            with suppress(store.StorageError):
+                history.save(record.number, record)
+            publish(record, options.out, history)
+            raise Settled(str(stop), stop.status) from None
+    display.conclude(record, page)
     return record
 
 
 def run(options: RunOptions) -> int:
     recipe = None if options.resume else fresh_recipe(options)
-    if recipe:  # wrong options are refused before anything is written
+    if recipe:  # wrong options are refused before a history is made
         recipe.sources(recipe.oracles(options.command)[0])
     store.ensure_writable(options.out)
-    with History(options.history or options.out / FILE_NAME, create=not options.resume) as history:
+    with (
+        _sole_night_in(options.out) if options.command == "nightly" else nullcontext(),
+        History(options.history or options.out / FILE_NAME, create=not options.resume) as history,
+    ):
         record = _carried_out(options, recipe, history)
     if record.problem:
-        raise Stop(record.problem, Status.OUR_FAULT if record.is_our_fault else Status.CANNOT_RUN)
+        status = Status.OUR_FAULT if record.is_our_fault else Status.CANNOT_RUN
+        raise Settled(record.problem, status)
     if record.signal:
         return 128 + record.signal
     return Status.FOUND if record.news and not options.exit_zero else Status.CLEAN
 
 
+def tell_of_failed_start(problem: str, arguments: list[str]) -> None:
+    """Puts the problem in place of the last night's reports, however wrong the arguments are."""
+    flags: list[click.Parameter] = [click.Option([x]) for x in ("--config", "--out", "--history")]
+    lenient = click.Command("nightly", params=flags, add_help_option=False).make_context(
+        "nightly", arguments, resilient_parsing=True, ignore_unknown_options=True
+    )
+    typed = {name: text for name, text in lenient.params.items() if text}
+    config = typed.get("config", "")
+    places = salvaged_places(Path(config) if config else None) | typed
+    out = Path(places.get("out", DEFAULT_OUT))
+    with suppress(Stop, store.StorageError), _sole_night_in(out):
+        publish_failed_start(problem, out, Path(places.get("history", out / FILE_NAME)), config)
+
+
 def report(out: Path, path: Path | None) -> None:
     with History(path or out / FILE_NAME, create=False) as history:
-        record = history.latest()
-    if record is None:
-        raise Stop(f"{history.path}: holds no run")
-    record.entries = [as_bisected(entry, out) for entry in record.entries]
-    for entry in record.entries:
-        _keep(entry, out, afresh=False)
-    publish(record, out)
-    click.echo(printable(f"report: {out / 'report.html'}"))
+        click.echo(printable(f"report: {republish(history, out)}"))

@@ -72,7 +72,8 @@ def test_a_finding_that_a_killed_run_never_reported_is_still_new(tmp_path):
         name = until(process, "new ").split()[1]
         assert "no interrupted" in shapefuzz(tmp_path, "run --resume", status=2).stderr
         process.kill()
-    shapefuzz(tmp_path, "nightly --oracle onnxruntime --family edge --cases 1 --seed 1", status=1)
+    night = "nightly --oracle onnxruntime --family edge --cases 1 --seed 1 --no-shipped"
+    shapefuzz(tmp_path, night, status=1)
     assert statuses(tmp_path)[name] == "new"
 
 

@@ -132,7 +132,8 @@ def test_work_in_the_folder_of_a_finding_is_neither_lost_nor_trusted(kept, tmp_p
     path = tmp_path / ".shapefuzz" / "findings" / name / "case.json"
     edited = json.dumps(LONE_CONCAT | {"finding": json.loads(path.read_text())["finding"]})
     path.write_text(edited)
-    shapefuzz(tmp_path, "nightly --oracle onnxruntime --op neg --cases 5 --seed 1", status=0)
+    night = "nightly --oracle onnxruntime --op neg --cases 5 --seed 1 --no-shipped"
+    shapefuzz(tmp_path, night, status=0)
     assert (statuses(tmp_path)[name], path.read_text()) == ("open", edited)
 
 
@@ -152,8 +153,9 @@ def test_a_history_of_schema_1_opens_whole(tmp_path):
     shapefuzz(tmp_path, "report --history old.sqlite", status=0)
     [finding] = summary(tmp_path)["findings"]
     assert (summary(tmp_path)["cases"], finding["ops"]) == (40, ["sum"])
+    # Its one finding is a bug that ships with shapefuzz.
     shapefuzz(tmp_path, "nightly --history old.sqlite --oracle onnxruntime --op neg --cases 5")
-    assert (summary(tmp_path)["cases"], statuses(tmp_path)) == (5, {finding["id"]: "open"})
+    assert (summary(tmp_path)["cases"], statuses(tmp_path)) == (5, {finding["id"]: "known"})
 
 
 SETTINGS = """oracles = [{name = "onnxruntime", optimiser = "off"}]  # café
@@ -191,6 +193,7 @@ def test_the_configuration_gives_defaults(tmp_path, name, text):
         ('oracles = [{name = "torch", devise = "cpu"}]', "did you mean 'device'?"),
         ("familes = []\n[tool.other]", "unknown key 'familes'"),
         ('python = "a\\u0000b"', "python: holds a NUL"),
+        ('[[silence]]\nop = "neg"', "shapefuzz.toml: silence rule 1: it needs a reason"),
         ("time = ", "shapefuzz.toml: not valid TOML"),
     ],
 )

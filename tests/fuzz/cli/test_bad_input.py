@@ -12,6 +12,8 @@ MISTAKES = {
     "run --oracle torch,devic=cpu": "did you mean 'device'?",
     "run --oracle onnxruntime,optimiser=none": "unknown optimiser 'none'",
     "run --op conact": "did you mean 'concat'?",
+    "run --op add,mull": "unknown op 'mull'; did you mean 'mul'?",
+    "promote lone.json --link URL": "--link takes a URL",
     "run --dtype float": "unknown dtype 'float'",
     "run --family egde": "did you mean 'edge'?",
     "run --sede 1": "--sede",

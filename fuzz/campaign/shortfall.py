@@ -1,0 +1,60 @@
+"""What a run that came to its end left unjudged, and whether that makes it a broken one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shapefuzz.fuzz.campaign.messages import Replay
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.reports.model.run import Run
+
+# The narrowest library that we know, DyNet, takes about half of its cases.
+LEAST_SHARE_JUDGED = 0.2
+FEWEST_CASES = 50  # that make a share more than luck
+
+
+class Attempt(NamedTuple):
+    """What came of a stored case on one oracle."""
+
+    oracle: Oracle
+    replay: Replay
+    verdict: Verdict
+
+
+def note_unjudged(run: Run, attempts: Sequence[Attempt]) -> None:
+    """Gives the reason for each finding and regression that no oracle judged."""
+    entries = {e.finding.facts.id: e for e in run.entries if e.outcome == "unjudged"}
+    for entry in entries.values():
+        entry.unjudged_because = "its oracle did not run"
+    judged = {replay.regression for _, replay, verdict in attempts if verdict.judged}
+    for oracle, replay, verdict in attempts:
+        reason = f"{verdict.kind} on {oracle.title}: {verdict.message}"
+        if replay.finding and replay.finding.facts.id in entries:
+            entries[replay.finding.facts.id].unjudged_because = reason
+        elif replay.regression and replay.regression not in judged:
+            run.unjudged.setdefault(replay.regression, reason)
+
+
+def lost_regressions(attempts: Sequence[Attempt]) -> str:
+    """A plain case is torch's, as under pytest. Other oracles try it, and may lack its ops."""
+    lost = [
+        f"\n  {replay.regression} on {oracle.title}: {verdict.message}"
+        for oracle, replay, verdict in attempts
+        if replay.regression and verdict.kind == "unsupported"
+        if replay.finding or oracle.name == "torch"
+    ]
+    opening = "an unsupported regression guards nothing; restore the support, or remove its file:"
+    return "".join([opening, *lost]) if lost else ""
+
+
+def too_few_verdicts(run: Run, title: str) -> str:
+    tally = run.tally
+    cases, judged = tally.cases_of(title), tally.judged(title)
+    if not judged:
+        return f"{title} ran no case: {tally.commonest_reason(title)}"
+    # Whoever starts a `run` sees its skips, and may have chosen them, as with a small --memory.
+    due = cases if run.command == "nightly" else cases - tally.totals(title)["skipped"]
+    if due >= FEWEST_CASES and judged < LEAST_SHARE_JUDGED * due:
+        reason = tally.commonest_reason(title)
+        return f"{title} judged only {judged:,} of {cases:,} cases. The commonest reason: {reason}"
+    return ""
