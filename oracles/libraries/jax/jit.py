@@ -1,0 +1,87 @@
+"""JAX with the whole case compiled by XLA, and exported first if its dims vary."""
+
+from collections.abc import Sequence
+from math import prod
+
+from shapefuzz.engine.graph.case import Binding, Case, Input, Sizes
+from shapefuzz.engine.graph.dims import SIZE_MAX, Dim, Range
+from shapefuzz.engine.graph.transform import bound
+from shapefuzz.oracles.base import Oracle, Values
+from shapefuzz.oracles.codegen.program import Program, listed
+from shapefuzz.oracles.libraries.jax.algebra import may_be_rearranged
+from shapefuzz.oracles.libraries.jax.oracle import Jax
+
+# Those of XLA's CPU pipeline that a program can do without. The last two mostly clear the way for
+# others, and fusion changes the code of every op.
+_PASSES = """constant_folding transpose-folding reshape-mover simplify-sorts tree_reduction_rewriter
+    simplify-fp-conversions dot-library-passes algsimp cse fusion""".split()
+MOST_BAKED = 2**16  # elements of a constant that becomes part of the program
+
+
+class JaxJit(Jax):
+    name = "jax:jit"
+    keys = {**Jax.keys, "without": ""}
+    ops = tuple(op for op in Jax.ops if op != "nonzero")  # its shape depends on a tensor's data
+    families = (*Jax.families, "dynamic", "rewrite", "model", "fusion")
+    refusals = {
+        **Jax.refusals,
+        "^InconclusiveDimensionOperation": "export cannot decide a comparison of symbolic sizes",
+        r"^(?:Type|Value)Error: [^\n]*(?i:shape|incompatible)[^\n]*\bdim\d": (
+            "export takes symbolic sizes for unequal unless it can prove them equal"
+        ),
+    }
+    eager = False
+
+    def stages(self) -> dict[str, Oracle]:
+        return {"each op run by itself": Jax({"threads": self.options["threads"]}, self.python)}
+
+    def passes(self) -> dict[str, Oracle]:
+        others = self.options["without"]
+        return {name: self.having(without=f"{others}:{name}".lstrip(":")) for name in _PASSES}
+
+    def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
+        return sorted(set(map(self.kernel_of, case.nodes)))
+
+    def may_change_values(self, case: Case, values: Values) -> bool:
+        return super().may_change_values(case, values) or may_be_rearranged(case)
+
+    def fed(self, case: Case) -> list[Input]:
+        wanted = case.gradients
+        needed = (*wanted.wrt, wanted.cotangent) if wanted else ()
+        return [x for x in case.inputs if x.name in needed or not _can_be_baked(x)]
+
+    def translate(self, cases: Sequence[Case], program: Program) -> None:
+        [case] = cases
+        without = self.options["without"].replace(":", ",")
+        option = f", without={without!r}" * bool(without)
+        program.add("def run():")
+        # A symbolic dim is at least 1, so a binding that has a 0 is compiled for its own sizes.
+        symbolic = [binding for binding in case.bindings if binding and all(binding.values())]
+        if symbolic:
+            function, types = self._define(case, program), self._declared(case, symbolic)
+            program.add(f"    symbolic = exported({function}, {types})")
+        for binding in case.bindings:
+            function = "symbolic"
+            if binding not in symbolic:
+                function = self._define(bound(case, binding), program)
+            self._call(f"compiled({function}{option})", case, binding, program)
+
+    def _declared(self, case: Case, bindings: Sequence[Binding]) -> str:
+        """The arguments' types, and the constraints on their dims. JAX takes dims of different
+        names for unequal, so those that are equal under every binding share one.
+        """
+        symbols: dict[Sizes, str] = {}
+        names: dict[Dim, str] = {}
+        for name, dim in case.dims.items():
+            sizes = tuple(binding[name] for binding in bindings)
+            names[dim] = symbols.setdefault(sizes, f"dim{len(symbols)}")
+        types = [(x.dtype.name, listed(names.get(d, d) for d in x.shape)) for x in self.fed(case)]
+        ranges = case.dims.values()
+        constraints = [f"{names[dim]} >= {dim.lo}" for dim in ranges if dim.lo > 1]
+        constraints += [f"{names[dim]} <= {dim.hi}" for dim in ranges if dim.hi < SIZE_MAX]
+        return f"{types}, {constraints}"
+
+
+def _can_be_baked(x: Input) -> bool:
+    is_fixed = not any(isinstance(dim, Range) for dim in x.shape)
+    return x.constant and is_fixed and prod(x.sizes({})) <= MOST_BAKED

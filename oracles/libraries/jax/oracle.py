@@ -1,0 +1,78 @@
+"""JAX on the CPU, op by op."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from shapefuzz.engine.graph.case import Binding, Case, Input
+from shapefuzz.engine.graph.transform import bound, plain_names
+from shapefuzz.engine.numerics.rounding import Numerics
+from shapefuzz.oracles.base import SEVERAL_THREADS, THREADS, Oracle, Values
+from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS, input_array
+from shapefuzz.oracles.codegen.program import Program, listed
+from shapefuzz.oracles.judging.footprint import size_of
+from shapefuzz.oracles.libraries.jax.accuracy import ALLOWANCES
+from shapefuzz.oracles.libraries.jax.ops import TABLE
+
+
+class Jax(Oracle):
+    name = "jax"
+    runtime_files = (ARRAYS, Path(__file__).with_name("runtime.py"))
+    remedy = "It needs `pip install 'shapefuzz[jax]'`."
+    keys = {"threads": str(SEVERAL_THREADS)}  # a worker cannot change them for a large case
+    choices = {"threads": THREADS}
+    ops = TABLE.ops
+    families: tuple[str, ...] = ("edge", "huge", "grad", "large")
+    refusals = {
+        "Cannot place values from an empty array": "jnp.place takes at least one value",
+        r"^NotImplementedError: ([^\n]{1,100})": "{}",
+        r"module 'jax[\w.]*' has no attribute '(\w+)'": "this release has no {}",
+        r"got an unexpected keyword argument '(\w+)'": "this release has no {}",
+    }
+    # Each function of jax.numpy is a program that XLA compiles, so not every step of one rounds.
+    numerics = Numerics(signs_zeros=True, flushes_subnormals=True, overrides=ALLOWANCES)
+    eager = True
+    compile_seconds = 20
+
+    def start(self) -> str:
+        return f"start(threads={self.options['threads']})"
+
+    def fed(self, case: Case) -> list[Input]:
+        return list(case.inputs)
+
+    def translate(self, cases: Sequence[Case], program: Program) -> None:
+        [case] = cases
+        program.add("def run():")
+        for binding in case.bindings:
+            self._call(self._define(bound(case, binding), program), case, binding, program)
+
+    def _define(self, case: Case, program: Program) -> str:
+        """Writes the case as a function, and gives an expression for the one to call."""
+        names, wanted, fed = plain_names(case), case.gradients, [x.name for x in self.fed(case)]
+        program.add(f"    def program({listed(names[name] for name in fed)}):")
+        for x in case.inputs:
+            if x.name not in fed:
+                program.add(f"        {names[x.name]} = jnp.asarray({input_array(program, x, {})})")
+        for statement in TABLE.statements(case, names):
+            program.add(f"        {statement}", statement.owner)
+        outputs = f"[{listed(names[name] for name in case.outputs)}]"
+        program.add(f"        return {f'{names[wanted.of]}, ' if wanted else ''}{outputs}")
+        program.add()
+        if not wanted:
+            return "program"
+        cotangent = f", cotangent={fed.index(wanted.cotangent)}" if wanted.cotangent else ""
+        return f"with_gradients(program, wrt={list(map(fed.index, wanted.wrt))}{cotangent})"
+
+    def _call(self, function: str, case: Case, binding: Binding, program: Program) -> None:
+        names, fed = plain_names(case), self.fed(case)
+        for x in fed:
+            program.add(f"    {names[x.name]} = jax.device_put({input_array(program, x, binding)})")
+        arguments = listed(names[x.name] for x in fed)
+        program.add(f"    yield [{arguments}], {function}({arguments})")
+
+    def footprint(self, case: Case, values: Values) -> int:
+        # There are no views, and an input may be copied in.
+        return sum(map(size_of, values.values())) * (3 if case.gradients else 1)
+
+    def is_out_of_memory(self, error: str) -> bool:
+        return super().is_out_of_memory(error) or bool(re.search("Out of memory|bad_alloc", error))
