@@ -17,7 +17,7 @@ from shapefuzz.regressions import finding as findings
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.store import StorageError, ensure_writable
 from shapefuzz.reports.model import record
-from shapefuzz.reports.model.run import Entry, Night, Run
+from shapefuzz.reports.model.run import FAILING_STATUSES, Entry, Night, Run
 
 FILE_NAME = "history.sqlite"
 SCHEMA_VERSION = 1
@@ -214,12 +214,13 @@ class History:
         """By id, the statuses of the findings that this run did not see, and that still failed
         when a run before it last judged them.
         """
-        query = """SELECT finding, status, outcome, max(run) FROM sightings
-            JOIN runs ON runs.id = run WHERE run < :run AND completed AND outcome != 'unjudged'
+        # With max(), SQLite takes the other columns from the row that has the maximum.
+        query = """SELECT finding, status, outcome, completed, max(run) FROM sightings
+            JOIN runs ON runs.id = run WHERE run < :run AND outcome != 'unjudged'
             AND finding NOT IN (SELECT finding FROM sightings WHERE run = :run) GROUP BY finding"""
         return {
-            name: "known" if status == "known" else "open"
-            for name, status, outcome, _ in self._rows(query, run=number)
+            name: "open" if is_reported and status in FAILING_STATUSES else status
+            for name, status, outcome, is_reported, _ in self._rows(query, run=number)
             if outcome == "failed"
         }
 
@@ -232,10 +233,8 @@ class History:
             statuses.update(self._unfixed(number).values())
         return Night(run.started, run.tally.cases, run.seconds, run.is_whole, statuses, number)
 
-    def nights(self, command: str | int, last: int = 0) -> list[Night]:
+    def nights(self, command: str, last: int) -> list[Night]:
         """The runs of a command up to that number, oldest first."""
-        if isinstance(command, int):
-            command, last = self.run(command).command, command
         query = """SELECT id, command, record FROM runs WHERE id <= :run AND command = :command
             ORDER BY id DESC LIMIT :most"""
         rows = self._rows(query, run=last, command=command, most=MOST_NIGHTS)
@@ -254,11 +253,7 @@ class History:
                     with self._blamed():
                         entries.append(_entry(*row, status=status, **state))
         entries.sort(key=lambda entry: entry.finding.facts.id)
-        return replace(
-            run,
-            entries=entries,
-            nights=self.nights(run.command, number) if run.number or run.problem else run.nights,
-        )
+        return replace(run, entries=entries, nights=self.nights(run.command, number))
 
     def completed_nights(self, most: int) -> list[Run]:
         """The counts of the last nightly runs that completed, latest first."""
@@ -272,16 +267,13 @@ class History:
         query = "SELECT max(id) FROM runs WHERE :command IN ('', command)"
         return int(self._rows(query, command=command)[0][0] or 0)
 
-    def latest(self) -> Run | None:
-        return self.with_past(self.run(number)) if (number := self.last_number()) else None
-
     def run(self, number: int) -> Run:
         [[text]] = self._rows("SELECT record FROM runs WHERE id = :run", run=number)
         with self._blamed():
             data = json.loads(text)
             run = replace(record.from_json(data), number=number, entries=self.entries(number))
+            because = data.get("unjudged_because", {})
             for entry in run.entries:
-                because = data.get("unjudged_because", {})
                 entry.unjudged_because = because.get(entry.finding.facts.id, "")
         return run
 

@@ -66,7 +66,7 @@ class Tally:
             ops, dtypes = ", ".join(a.ops), ", ".join(map(str, a.dtypes))
             self.allowances[oracle, ops, dtypes, a.ulp, a.absolute, a.reason] += 1
 
-    def cover(self, met: set[tuple[str, str]], nodes: int, oracle: str = "") -> None:
+    def cover(self, met: set[tuple[str, str]], nodes: int, oracle: str) -> None:
         self.judged_cases += 1
         self.nodes += nodes
         self.op_coverage.update(met)

@@ -94,12 +94,14 @@ def test_a_night_that_fails_shows_what_is_still_unfixed(record, history, out):
     record(entry("mended"), entry("lingering"), entry("stored", "known"))
     record(entry("mended", "fixed"), entry("lingering", "open"), entry("stored", "known"))
     unfixed = {"lingering": ("open", "unjudged"), "stored": ("known", "unjudged")}
-    for _ in range(2):
-        record(completed=False, problem="the GPU is gone")
-        assert findings(out) == unfixed
+    record(entry("unreported"), completed=False, problem="the GPU is gone")
+    assert findings(out) == unfixed | {"unreported": ("new", "failed")}
+    record(completed=False, problem="the GPU is gone")
+    unfixed["unreported"] = "new", "unjudged"
+    assert findings(out) == unfixed
     republish(history, out)
     assert findings(out) == unfixed
-    assert history.nights("nightly", 4)[-1].statuses == {"open": 1, "known": 1}
+    assert history.nights("nightly", 4)[-1].statuses == {"new": 1, "open": 1, "known": 1}
 
 
 @pytest.mark.parametrize("has_history", [True, False])
