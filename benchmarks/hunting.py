@@ -11,24 +11,17 @@ Another oracle runs in this interpreter, with its labels in a file such as torch
 import argparse
 import json
 import shutil
-import signal
 import statistics
-import subprocess
 import sys
 import tempfile
-import threading
-import time
 import tomllib
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from measuring import (
-    SHAPEFUZZ,
-    adopt_orphans,
-    descendants_seconds,
+    announcements,
     environment,
     heading,
-    reap,
     row,
     sizes,
     summary_in,
@@ -43,24 +36,10 @@ def hunt(oracle, python, seed, budget, folder):
     if not record.exists():
         if folder.exists():  # what an interrupted run left would make its findings old ones
             shutil.rmtree(folder)
-        folder.mkdir(parents=True)
-        adopt_orphans()
-        start, announced = descendants_seconds(), {}
-        words = f"run --oracle {oracle} --seed {seed} --jobs 1 --time 24h --python".split()
-        command = [*SHAPEFUZZ, *words, python]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as run:
-
-            def stop_at_the_budget():
-                while run.poll() is None and descendants_seconds() - start < budget:
-                    time.sleep(0.5)
-                run.send_signal(signal.SIGINT)
-
-            threading.Thread(target=stop_at_the_budget, daemon=True).start()
-            for line in run.stdout:
-                if line.startswith("new "):
-                    announced[line.split()[1]] = descendants_seconds() - start
-        reap()
-        assert run.returncode == 128 + signal.SIGINT, f"the run in {folder} ended by itself"
+        announced = {}
+        words = f"--oracle {oracle} --seed {seed} --python {python}"
+        for name, seconds, _ in announcements(words, folder, budget):
+            announced.setdefault(name, seconds)
         record.write_text(json.dumps(announced))
     return {name: at for name, at in json.loads(record.read_text()).items() if at <= budget}
 

@@ -4,9 +4,11 @@ import ctypes
 import itertools
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -78,6 +80,30 @@ def measured(command, folder, **options):
     if done.returncode not in (0, 1):
         sys.exit(f"{command} exited with {done.returncode}:\n{done.stdout[-3000:]}")
     return Cost(descendants_seconds() - cpu, wall, done.stdout)
+
+
+def announcements(words, folder, budget):
+    """Each new finding of a run on one job, the CPU time at which it was announced, and a function
+    that ends the run before its budget does.
+    """
+    folder.mkdir(parents=True)
+    adopt_orphans()
+    start, stopped = descendants_seconds(), threading.Event()
+    command = [*SHAPEFUZZ, "run", "--jobs", "1", "--time", "24h", *words.split()]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as run:
+
+        def stop_at_the_budget():
+            while run.poll() is None and descendants_seconds() - start < budget:
+                if stopped.wait(0.5):
+                    break
+            run.send_signal(signal.SIGINT)
+
+        threading.Thread(target=stop_at_the_budget, daemon=True).start()
+        for line in run.stdout:
+            if line.startswith("new ") and (spent := descendants_seconds() - start) <= budget:
+                yield line.split()[1], spent, stopped.set
+    reap()
+    assert run.returncode == 128 + signal.SIGINT, f"the run in {folder} ended by itself"
 
 
 def summary_in(folder):

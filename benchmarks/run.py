@@ -10,6 +10,7 @@ from pathlib import Path
 
 BENCHMARKS = "speed hunting scaling endurance latency detection packing survival".split()
 BENCHMARKS += ["undecided", "opinfos", "onnx_suite", "models", "screening", "kernel_detection"]
+BENCHMARKS += ["founding", "mornings"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

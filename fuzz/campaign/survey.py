@@ -7,8 +7,9 @@ for each one that is run, and the one that adds most is taken. It is an ordinary
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from heapq import nlargest
 from itertools import combinations, count, islice
-from math import ceil, prod
+from math import ceil, fsum, prod
 from threading import Lock
 
 from shapefuzz.engine.choices import Seeded
@@ -23,11 +24,13 @@ from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.tokens import Token, numbered
 
 FAMILIES = ("edge", "edge", "dynamic", "edge", "grad", "edge")
-GROUP = 5  # ops that share their cases, as many as a case has nodes
-ROUNDS = 32  # cases of each group
-CANDIDATES = 12  # that are added to a group's stock for each case that is taken
-# Another node's failure or limit may have hidden a condition, so a repeat is worth something.
-_WORTH_OF_A_REPEAT = 0.25
+GROUP = 5  # ops that share their cases
+ROUNDS = 48  # cases of each group
+MOST_NODES = 2  # one node that the library refuses hides the others, and it refuses many
+CANDIDATES, STOCK = 20, 100  # that are generated for each case taken, and that are kept for later
+# Another node's failure or limit may have hidden a condition, so a repeat breaks a tie.
+_WORTH_OF_A_REPEAT = 1 / 32
+_WORTHS = {1: 1, 2: 3}  # of one thing, which any case may bring along, and of two together
 
 Aim = tuple[object, ...]  # an op, and one or two things about a node of it
 
@@ -56,7 +59,8 @@ def aims_of(built: Built) -> frozenset[Aim]:
     runs = built.evaluation.runs
     aims: set[Aim] = {*conditions(built.case, runs)}
     for node in built.case.nodes:
-        forms = list(_forms(node, runs[0]))
+        # A library cannot choose code by a size that it does not know.
+        forms = [] if built.case.dims else list(_forms(node, runs[0]))
         aims.update((node.op, runs[0][name].dtype.name) for name in node.args[:1])
         aims.update((node.op, *some) for size in (1, 2) for some in combinations(forms, size))
     return frozenset(aims)
@@ -66,15 +70,15 @@ def _richest(candidates: Iterator[Token]) -> Iterator[Token]:
     stock: list[tuple[Token, frozenset[Aim]]] = []
     met: Counter[Aim] = Counter()
 
-    def worth(place: int) -> float:
-        # Powers of two add up exactly, in whatever order a set gives them.
-        return sum(_WORTH_OF_A_REPEAT ** min(met[aim], 8) for aim in stock[place][1])
+    def worth(candidate: tuple[Token, frozenset[Aim]]) -> float:
+        """`fsum` does not depend on the order of a set."""
+        return fsum(_WORTHS[len(aim) - 1] * _WORTH_OF_A_REPEAT ** met[aim] for aim in candidate[1])
 
     while True:
         for token in islice(candidates, CANDIDATES):
             built = token.built()
             stock.append((token, aims_of(built) if built else frozenset()))
-        token, aims = stock.pop(max(range(len(stock)), key=worth))
+        (token, aims), *stock = nlargest(STOCK, stock, key=worth)
         met.update(aims)
         yield token
 
@@ -106,7 +110,8 @@ class Survey:
 
     def _candidates(self, group: int) -> Iterator[Token]:
         whole = self._profile
-        own = replace(whole, ops=tuple(op for op in whole.ops if op in self._groups[group]))
+        ops = tuple(op for op in whole.ops if op in self._groups[group])
+        own = replace(whole, ops=ops, max_ops=max(min(whole.max_ops, MOST_NODES), whole.min_ops))
         for n in count():
             number = numbered(self._seed, -1 - group - n * len(self._groups))
             yield Token(self._families[n % len(self._families)], number, own)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from shapefuzz.engine.graph import casefile
-from shapefuzz.fuzz.campaign.coverage import conditions
 from shapefuzz.fuzz.campaign.recipe import Recipe
+from shapefuzz.fuzz.campaign.survey import aims_of
 from shapefuzz.fuzz.generator.tokens import case_from_token
 from shapefuzz.oracles.spec import oracle_from
 
@@ -18,14 +18,15 @@ def plan_of(spec, **options):
 
 def met_by(plan, count):
     built = (plan.token(index).built() for index in range(count))
-    return {pair for b in built if b.evaluation for pair in conditions(b.case, b.evaluation.runs)}
+    return {aim for b in built for aim in aims_of(b)}
 
 
-def test_a_slow_library_meets_more_edges_than_in_twice_as_many_plain_cases():
-    plan = plan_of("tvm")
-    met = met_by(plan, 160)
-    assert len(met) > len(met_by(replace(plan, is_slow=False), 320))
-    assert len({op for op, _ in met}) > 0.95 * len(plan.profile.ops)
+def test_a_slow_library_meets_more_edges_and_forms_than_plain_cases_give():
+    ops = ("concat", "sum", "neg", "pad", "sort", "add", "cast", "softmax", "exp", "slice")
+    plan = plan_of("tvm", ops=ops, max_ops=2)
+    met = met_by(plan, 60)
+    assert len(met) > len(met_by(replace(plan, is_slow=False), 180))
+    assert {aim[0] for aim in met if aim[1:] == ("empty",)} == set(ops)
 
 
 def test_a_surveyed_case_has_a_seed_and_depends_on_its_index_alone():
