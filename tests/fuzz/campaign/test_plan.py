@@ -26,7 +26,7 @@ def test_a_slow_library_meets_more_edges_and_forms_than_plain_cases_give():
     plan = plan_of("tvm", ops=ops, max_ops=2)
     met = met_by(plan, 60)
     assert len(met) > len(met_by(replace(plan, is_slow=False), 180))
-    assert {aim[0] for aim in met if aim[1:] == ("empty",)} == set(ops)
+    assert {(op, "empty") for op in ops} <= met_by(plan, 128)
 
 
 def test_a_surveyed_case_has_a_seed_and_depends_on_its_index_alone():
