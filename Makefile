@@ -5,7 +5,7 @@ export ORT_DISABLE_TELEMETRY := 1
 .PHONY: fuzz test test-all lint environments benchmark gpu
 
 fuzz: .venv/installed
-	$(BIN)/shapefuzz run --oracle torch --oracle onnxruntime --exit-zero $(ARGS)
+	$(BIN)/shapefuzz run --oracle torch --oracle onnxruntime --shipped --exit-zero $(ARGS)
 
 test: ONLY := -m "not slow" --ignore regressions/cases/torch-compile
 test test-all: .venv/installed
