@@ -91,7 +91,14 @@ def total(r: Rounding, terms: Sequence[Value]) -> Value:
         return None
     if not r.dtype.is_float:
         return _integer_sum(r.dtype, terms)
-    return r.exact(*_float_sum(r.summed_in, terms, 0, True))
+    lo, hi, may_be_nan = _float_sum(r.summed_in, terms, 0, True)
+    if r.numerics.flushes_subnormals and r.dtype is not FLOAT16:
+        # Terms this small may cancel to a subnormal part of the sum, which is then lost.
+        least = r.summed_in.min_normal
+        small = least * 2**r.summed_in.precision
+        lost = least * sum(0 < abs(bounds(x)[0]) < small for x in terms)
+        lo, hi = lo - lost, hi + lost
+    return r.exact(lo, hi, may_be_nan)
 
 
 def mean(r: Rounding, terms: Sequence[Value], count: int) -> Value:
