@@ -100,7 +100,7 @@ def test_inductors_floor_and_ceil_take_a_subnormal_float32_for_zero(op):
 @pytest.mark.parametrize(
     "op, attributes", [("index_add", {}), ("scatter_elements", {"reduce": "add"})]
 )
-@pytest.mark.parametrize("terms", [[0.5, 0.25, 0], [1.5, -1.25, 0]])
+@pytest.mark.parametrize("terms", [[0.5, 0.25, 0], [1.5, -1.25, 0], [1.5, -1.25, 2]])
 def test_an_atomic_add_flushes_its_operands_and_its_result(op, attributes, terms):
     total, terms = np.zeros(1, np.float32), np.float32(terms) * LEAST
     operands = [total, np.zeros(3, np.int64), terms]
