@@ -73,6 +73,10 @@ class Dispatcher:
         batch = Batch(indices, seconds)
         return Request(lane.oracle.title, batch, schedule.to_the_end(), schedule.grace(), patience)
 
+    def can_triage(self) -> bool:
+        is_next = not self._is_triaging and self.lane.next_hit(in_order=True)
+        return bool(self._comparison or is_next)
+
     def lacks_a_verdict(self) -> bool:
         return not self._tally.judged(self.lane.oracle.title)
 

@@ -6,13 +6,21 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from shapefuzz.fuzz.campaign import checkpoint
 from shapefuzz.fuzz.campaign.dispatch import Dispatcher
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.lane import Lane
-from shapefuzz.fuzz.campaign.messages import Broken, Ready, Replay, Reply, Request
+from shapefuzz.fuzz.campaign.messages import (
+    Broken,
+    Ready,
+    Recognise,
+    Replay,
+    Reply,
+    Request,
+    Triage,
+)
 from shapefuzz.fuzz.campaign.pool import Pool
 from shapefuzz.fuzz.campaign.schedule import Schedule
 from shapefuzz.fuzz.campaign.shortfall import (
@@ -43,6 +51,13 @@ class Settings:
     positions: Mapping[str, Any] = field(default_factory=dict)  # of a run that is resumed
 
 
+class Watcher(Protocol):
+    def say(self, text: str) -> None: ...
+
+    def show(self, run: Run, activity: str) -> None:
+        """It is called about ten times a second."""
+
+
 class _Assignment(NamedTuple):
     request: Request
     since: float
@@ -60,12 +75,12 @@ class Campaign:
         settings: Settings,
         schedule: Schedule,
         grouping: Grouping,
-        show: Callable[[Run, str | None], None],
+        watcher: Watcher,
         save: Callable[[dict[str, Any]], None],
     ) -> None:
         """`save` keeps a checkpoint, given the positions of the lanes."""
         self.settings, self.schedule, self.grouping = settings, schedule, grouping
-        self.run, self._show, self._save = grouping.run, show, save
+        self.run, self._watcher, self._save = grouping.run, watcher, save
         self._dispatchers = {o.title: self._dispatcher(o) for o in settings.oracles}
         self._assigned: dict[int, _Assignment] = {}
         self._tickets = count()
@@ -99,7 +114,7 @@ class Campaign:
                 run.seconds = self.schedule.elapsed()
                 if time.monotonic() > self._saved_at + CHECKPOINT_SECONDS:
                     self._checkpoint()
-                self._show(run, None)
+                self._watcher.show(run, self._activity())
         self._close()
 
     def _goes_on(self) -> bool:
@@ -107,7 +122,7 @@ class Campaign:
 
     def _note_trouble(self, trouble: str) -> None:
         if trouble and not self._trouble:
-            self._show(self.run, f"waiting: {trouble}")
+            self._watcher.say(f"waiting: {trouble}")
         self._trouble = trouble
 
     def _awaits_a_reply(self) -> bool:
@@ -130,9 +145,20 @@ class Campaign:
         running = (now - a.since for a in self._assigned.values() if a.request.oracle == title)
         return self._dispatchers[title].lane.seconds_used + sum(running)
 
+    def _turn(self, title: str) -> tuple[bool, float]:
+        """The lane that may have the run's first finding goes first, and pays for it later."""
+        is_awaited = not self.run.entries and self._dispatchers[title].can_triage()
+        return not is_awaited, self._seconds_used(title)
+
+    def _activity(self) -> str:
+        """What explains a display that stands still."""
+        tasks = (assignment.request.task for assignment in self._assigned.values())
+        is_minimising = any(isinstance(task, Triage | Recognise) for task in tasks)
+        return "minimising" * is_minimising if self._is_ready else "starting the oracles"
+
     def _next_request(self) -> Request | None:
         working = (title for title in self._dispatchers if title not in self.run.left_out)
-        for title in sorted(working, key=self._seconds_used):
+        for title in sorted(working, key=self._turn):
             if request := self._dispatchers[title].next_request():
                 return request
         return None
@@ -150,7 +176,7 @@ class Campaign:
 
     def _leave_out(self, title: str, reason: str) -> None:
         self.run.left_out[title] = reason
-        self._show(self.run, f"{title} is left out: {reason}")
+        self._watcher.say(f"{title} is left out: {reason}")
         if title not in self.settings.optional:
             self._lost = self._lost or f"{title} cannot run: {reason}"
 
@@ -160,7 +186,7 @@ class Campaign:
         for title, state in ready.oracles.items():
             if isinstance(state, dict):
                 if title not in run.environments:
-                    self._show(run, f"{title}: {state['library']} on {state['device']}")
+                    self._watcher.say(f"{title}: {state['library']} on {state['device']}")
                 run.environments[title] = state
             elif title not in run.left_out:
                 self._leave_out(title, state)

@@ -88,13 +88,14 @@ class Display:
             self._say_some(missed(coverage))
         self.say(f"report: {page}")
 
-    def show(self, run: Run, news: str | None) -> None:
-        if news:
-            self.say(news)
-        elif self._is_live:
+    def show(self, run: Run, activity: str) -> None:
+        line = activity
+        if run.environments:
+            line = status_line(run) + f"; {activity}" * bool(activity)
+        if self._is_live:
             slowest = min(map(run.tally.cases_of, run.environments), default=0)
             done = slowest if self._by_cases else run.seconds
-            self._bar.update(self._task, completed=done, description=status_line(run), refresh=True)
+            self._bar.update(self._task, completed=done, description=line, refresh=True)
         elif run.seconds - self._logged_at >= LOG_EVERY_SECONDS:
             self._logged_at = run.seconds
-            self.say(f"[{run.seconds:.0f}s] {status_line(run)}")
+            self.say(f"[{run.seconds:.0f}s] {line}")

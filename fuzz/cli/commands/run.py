@@ -93,7 +93,7 @@ def _carried_out(options: RunOptions, fresh: Recipe | None, history: History) ->
                 publish(record, options.out, history)
             with display:
                 display.introduce(record, families, is_resumed=options.resume)
-                Campaign(settings, schedule, grouping, display.show, recorder.save).carry_out(pool)
+                Campaign(settings, schedule, grouping, display, recorder.save).carry_out(pool)
             recorder.save()
             page = publish(record, options.out, history)
             if record.completed:

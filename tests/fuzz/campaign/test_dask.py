@@ -80,6 +80,23 @@ def test_a_worker_that_stops_answering_does_not_hold_the_reports_back(tmp_path):
     assert process.returncode == 1 and summary(tmp_path)["completed"]
 
 
+@pytest.mark.parametrize(
+    "end", ["--time 4s", pytest.param("--cases 99999", marks=pytest.mark.slow)]
+)
+def test_a_run_that_loses_all_its_workers_fails_and_says_why(tmp_path, end):
+    spec = plant(tmp_path, ops=["neg"], neg="raise ValueError('planted')")
+    run = f"run --oracle {spec} --family edge {end} --timeout 1s --scheduler"
+    with cluster(tmp_path, 1) as (address, [worker]), started(tmp_path, run, address) as process:
+        next(line for line in process.stdout if line.startswith("new "))
+        worker.kill()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(120)
+        process.kill()
+        output = process.stdout.read()
+    assert process.returncode == 125 and "waiting: the Dask cluster" in output
+    assert "has had no worker" in summary(tmp_path)["problem"]
+
+
 @pytest.mark.slow
 def test_losing_a_worker_midway_changes_no_finding(tmp_path):
     shapefuzz(tmp_path, RUN, "--out", "local", status=1)

@@ -36,6 +36,8 @@ def folder(tmp_path):
 def is_within(old, new):
     if isinstance(old, dict):
         return all(key in new and is_within(old[key], new[key]) for key in old)
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
     return old == new
 
 
