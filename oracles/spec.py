@@ -18,6 +18,7 @@ ORACLES: dict[str, type[Oracle]] = {
     for library in iter_modules(libraries.__path__, f"{libraries.__name__}.")
     for oracle in import_module(library.name).ORACLES
 }
+_OUR_LIBRARIES = {name.partition(":")[0] for name in ORACLES}
 
 
 class SpecError(ValueError):
@@ -40,6 +41,8 @@ def _imported(name: str, python: str) -> Oracle:
         raise _unknown(name)
     try:
         return third_party.ThirdParty(name, target, python)
+    except SystemExit as error:
+        raise SpecError(f"oracle {name}: importing it called sys.exit({error.code!r})") from None
     except Exception as error:  # importing a module can raise anything
         raise SpecError(f"oracle {name}: {type(error).__name__}: {error}") from None
 
@@ -72,7 +75,9 @@ def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -
     name, *pairs = (part.strip() for part in spec.split(","))
     kind = ORACLES.get(name, Oracle)
     # torch:compil is a slip of the finger, not something to look up in the module torch.
-    is_third_party = third_party.NAME.fullmatch(name) and name.partition(":")[0] not in ORACLES
+    is_third_party = (
+        third_party.NAME.fullmatch(name) and name.partition(":")[0] not in _OUR_LIBRARIES
+    )
     if name not in ORACLES and not is_third_party:
         raise _unknown(name)
     keys = [*kind.keys] if stored else [*kind.keys, "python"]

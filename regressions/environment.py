@@ -3,6 +3,8 @@
 import platform
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from shapefuzz import __version__
@@ -23,9 +25,17 @@ def cpu(cpuinfo: str) -> dict[str, str]:
     return {key: value for key, value in facts.items() if value}
 
 
+@cache
+def system() -> str:
+    parts = [f"{platform.system()} {platform.release()}", " ".join(platform.libc_ver()).strip()]
+    with suppress(OSError):  # a bare container has no os-release
+        parts.insert(0, platform.freedesktop_os_release()["PRETTY_NAME"])
+    return ", ".join(filter(None, parts))
+
+
 def machine() -> dict[str, str]:
     processor = cpu(Path("/proc/cpuinfo").read_text(errors="replace"))
-    return {"machine": platform.machine(), **processor, "shapefuzz": __version__}
+    return {"os": system(), "machine": platform.machine(), **processor, "shapefuzz": __version__}
 
 
 def environment(checker: Checker) -> dict[str, str]:

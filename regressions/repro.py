@@ -1,11 +1,7 @@
 """Writes repro.py: the program that a worker ran, with its data and the expected results."""
 
-import ast
 import re
-import sys
 import textwrap
-from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from shapefuzz.engine.graph.case import Case
@@ -18,6 +14,7 @@ from shapefuzz.oracles.judging.comparing import MOST_DIFFERENCES, Expectation
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.process.leaks import LEAST_LEAK
 from shapefuzz.oracles.process.limits import Limits
+from shapefuzz.regressions.excerpts import Excerpt, excerpt
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.symptom import LEAKING
 
@@ -100,9 +97,9 @@ def _checks(trial: Trial, kind: str | None) -> list[str]:
     return lines
 
 
-def _wrapped(line: str) -> str:
+def wrapped(line: str) -> str:
     """Breaks a long line after its commas, all of which lie within brackets."""
-    if len(line) <= WIDTH or not re.match(r"\s*(check|\w+ = )", line):
+    if len(line) <= WIDTH or not re.match(r"\s*(check|assert|\w+ = )", line):
         return line
     indent = line[: len(line) - len(line.lstrip())] + "    "
     rows = [""]
@@ -114,52 +111,10 @@ def _wrapped(line: str) -> str:
     return "\n".join(rows)
 
 
-@cache
-def _top_level(source: str) -> tuple[list[tuple[str, str]], dict[str, str], list[str]]:
-    """The imports and the functions of a runtime file by name, and its other statements."""
-    imports: list[tuple[str, str]] = []
-    functions, others = {}, []
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            imports += [
-                ((a.asname or a.name).partition(".")[0], ast.unparse(node)) for a in node.names
-            ]
-        elif isinstance(node, ast.FunctionDef):
-            decorators = "".join(f"@{ast.unparse(x)}\n" for x in node.decorator_list)
-            functions[node.name] = f"{decorators}{ast.get_source_segment(source, node)}"
-        elif isinstance(node, ast.Assign):
-            others.append(str(ast.get_source_segment(source, node)))
-    return imports, functions, others
-
-
-def _names_in(code: str) -> set[str]:
-    return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-
-
-_names_in_helper = cache(_names_in)  # every reproducer draws on the same few
-
-
-def _support(sources: Sequence[str], code: str) -> tuple[list[str], list[str]]:
-    """The import lines and the helper functions that `code` needs."""
-    imports: list[tuple[str, str]] = []
-    functions: dict[str, str] = {}
-    settings: list[str] = []
-    for source in sources:
-        parts = _top_level(source)
-        imports += parts[0]
-        functions |= parts[1]
-        settings += parts[2]
-    used, pending = set[str](), _names_in("\n".join([code, *settings]))
-    while pending:
-        used.add(name := pending.pop())
-        pending |= _names_in_helper(functions.get(name, "")) - used
-    needed = {line.replace("TYPE_CHECKING, ", "") for name, line in imports if name in used}
-    lines = sorted(needed, key=lambda line: (line.startswith("from"), line))
-    standard = [line for line in lines if line.split()[1] in sys.stdlib_module_names]
-    guarded = [f"    {line}" for line in lines if line not in standard]
+def _preamble(needed: Excerpt) -> list[str]:
+    guarded = [f"    {line}" for line in needed.other_imports]
     failure = ["except Exception as error:", '    print("cannot run:", error)', "    sys.exit(125)"]
-    preamble = [*standard, "", *settings, "try:", *guarded, *failure]
-    return preamble, [text for name, text in functions.items() if name in used]
+    return [*needed.standard_imports, "", *needed.settings, "try:", *guarded, *failure]
 
 
 def reproducer(
@@ -191,7 +146,7 @@ def reproducer(
         entry = f"watched(main, seconds={seconds + START_SECONDS:g}, memory={memory})"
     ending = f'if __name__ == "__main__":\n    {entry}\n    print("PASS")\n'
     parts = (Path(__file__).parent / "repro_parts.py").read_text(encoding="utf-8")
-    preamble, helpers = _support([*oracle.runtime, parts], "\n".join([program, main, ending]))
-    story = "\n".join(map(_wrapped, f"{program}\n\n{main}".splitlines()))
-    opening = "\n".join(_header(oracle, finding) + preamble)
-    return "\n\n\n".join([opening, story, *helpers, ending])
+    needed = excerpt([*oracle.runtime, parts], "\n".join([program, main, ending]))
+    story = "\n".join(map(wrapped, f"{program}\n\n{main}".splitlines()))
+    opening = "\n".join(_header(oracle, finding) + _preamble(needed))
+    return "\n\n\n".join([opening, story, *needed.functions, ending])

@@ -20,6 +20,7 @@ from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.kernels.oracle import KernelOracle
 from shapefuzz.oracles.process.clocks import OutOfTime
+from shapefuzz.regressions.baselines import baselines
 from shapefuzz.regressions.environment import environment
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.replay import run_alone
@@ -226,7 +227,11 @@ def _with_remarks(checker: Checker, finding: Finding, others: Sequence[Checker])
     elsewhere = second_opinions(others, finding.case, checker.seconds_left)
     return finding.amended(
         elsewhere={title: verdict.kind for title, verdict in elsewhere.items()},
-        remarks=(*finding.facts.remarks, *remarks_on(checker, finding.case, elsewhere)),
+        remarks=(
+            *finding.facts.remarks,
+            *baselines(checker, finding),
+            *remarks_on(checker, finding.case, elsewhere),
+        ),
     )
 
 

@@ -11,6 +11,7 @@ from shapefuzz.engine.values.tensor import Periodic
 from shapefuzz.oracles.codegen.program import LONGEST_SPELLED, Program, listed, literal, nested
 
 ARRAYS = Path(__file__).with_name("array_runtime.py")
+MOST_REPEATED = 2**26  # elements that a script builds in full from a cycle
 
 
 def dense_array(program: Program, dtype: DType, values: Sequence[Any], shape: Sizes) -> str:
@@ -34,3 +35,12 @@ def input_array(program: Program, x: Input, binding: Binding) -> str:
         repeated = dense_array(program, x.dtype, cycle, (len(cycle),))
         text = f"cycled_array({repeated}, {stored}{options})"
     return text if stored == shape else f"np.broadcast_to({text}, {shape})"
+
+
+def plain_array(x: Input, binding: Binding) -> str:
+    """For a script. It needs our helpers only if it has markers, or is too large to hold."""
+    program, shape, cycle = Program(standalone=True), x.sizes(binding), x.fill.cycle()
+    is_repeated = max(len(cycle), LONGEST_SPELLED) < prod(shape) <= MOST_REPEATED
+    if is_repeated and not (x.fill.markers or x.layout.broadcast):
+        return f"np.resize({dense_array(program, x.dtype, cycle, (len(cycle),))}, {shape})"
+    return input_array(program, x, binding)

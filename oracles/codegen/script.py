@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 class Script:
     """It ends with the call that goes wrong, and checks nothing.
 
-    It needs no imports: those of the library's runtime that it uses are put before it, and so is
-    any function of the runtime that it calls.
+    What it uses of the library's runtime and does not define is put before it: imports, and any
+    function that it calls.
     """
 
     lines: Sequence[str]
@@ -18,8 +18,9 @@ class Script:
     # gives has `shape`, `dtype`, `tolist()` and `[i, j].item()`.
     values: Mapping[str, str]
     ops: Sequence[str]  # under the library's own names, in order
-    # The same for the shape that the library infers, where it tells that.
-    inferred: Mapping[str, str] = field(default_factory=dict)
+    inferred: Mapping[str, str] = field(default_factory=dict)  # the shapes that the library claims
+    dtype: str = '"{}"'  # what a value's `dtype` equals, given its name
+    memory: str = ""  # what tells the memory of one value from that of another
 
 
 def functions_in(statements: Iterable[object]) -> list[str]:
@@ -41,10 +42,10 @@ def _function(statement: ast.stmt) -> str:
             return ast.unparse(function)
         case ast.BinOp(op=op):
             return ast.unparse(ast.BinOp(a, op, b))
-        case ast.UnaryOp(op=op):
-            return ast.unparse(ast.UnaryOp(op, a))
-        case ast.Compare(ops=[op]):
-            return ast.unparse(ast.Compare(a, [op], [b]))
+        case ast.UnaryOp(op=sign):
+            return ast.unparse(ast.UnaryOp(sign, a))
+        case ast.Compare(ops=[relation]):
+            return ast.unparse(ast.Compare(a, [relation], [b]))
         case ast.Attribute(attr=attribute):
             return f"Tensor.{attribute}"
     return "a[i]" if isinstance(value, ast.Subscript) else "an expression"

@@ -10,6 +10,7 @@ from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
 from shapefuzz.oracles.judging.refusals import reason_for
+from shapefuzz.oracles.onnx import script as plain
 from shapefuzz.oracles.onnx.ops import TABLE
 from shapefuzz.oracles.onnx.ops.reduction import POSITIVE_K
 from shapefuzz.oracles.onnx.writer import OnnxWriter
@@ -34,6 +35,7 @@ class OnnxConsumer(Oracle):
     dtypes = tuple(dtype for dtype in ALL if dtype is not BFLOAT16)  # NumPy cannot feed it
     families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "rewrite", "model", "inplace")
     takes_fed_arguments: ClassVar[bool] = False  # or else the spelling `fed` is the plain op
+    script, plain_session = plain.script, plain.through_runtime
 
     def session(self, writer: OnnxWriter) -> str:
         """The call that makes a session of `model()`."""

@@ -17,6 +17,7 @@ from shapefuzz.oracles.base import OWN_INTERPRETER, Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS, input_array
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
+from shapefuzz.oracles.libraries.dynet import script
 from shapefuzz.oracles.libraries.dynet.ops import TABLE
 
 _REFUSALS = {
@@ -64,6 +65,7 @@ class Dynet(Oracle):
     numerics = Numerics(overrides=_ALLOWANCES)
     refusals = _REFUSALS
     eager = True
+    script = script.script
     evaluation: ClassVar[str] = "evaluate"  # the runtime's function that builds and runs a graph
 
     def lacks(self, case: Case, values: Values) -> str | None:

@@ -13,6 +13,7 @@ from shapefuzz.oracles.base import OWN_INTERPRETER, Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS, input_array
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
+from shapefuzz.oracles.libraries.mxnet import script
 from shapefuzz.oracles.libraries.mxnet.ops import TABLE
 
 _REFUSALS = {
@@ -41,6 +42,7 @@ class Mxnet(Oracle):
     numerics = Numerics(orders_nan=False)
     refusals, size_refusals = _REFUSALS, _SIZE_REFUSALS
     eager = True
+    script = script.script
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         if any(x.elements.count == 0 for known in values for x in known.values()):

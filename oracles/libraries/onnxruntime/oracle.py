@@ -11,6 +11,7 @@ from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.oracles.base import THREADS, Oracle, Values
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.trial import Trial
+from shapefuzz.oracles.libraries.onnxruntime import script
 from shapefuzz.oracles.libraries.onnxruntime.fused_rounding import ignores_bias_scale, widened_for
 from shapefuzz.oracles.libraries.onnxruntime.moved_scales import order_matters
 from shapefuzz.oracles.libraries.onnxruntime.saturation import may_saturate, processor_saturates
@@ -107,6 +108,7 @@ class OnnxRuntime(OnnxConsumer):
     choices = {"optimiser": tuple(_LEVELS), "threads": THREADS, **OnnxConsumer.choices}
     families = (*OnnxConsumer.families, "large")
     takes_fed_arguments = True
+    plain_session = script.session
     refusals = _LIMITATIONS
     size_refusals = {r"(\w+) output tensor would require more": "{} refuses a result of over 4 GiB"}
     numerics = Numerics(

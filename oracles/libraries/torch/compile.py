@@ -14,7 +14,9 @@ from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import Program
+from shapefuzz.oracles.codegen.script import Script
 from shapefuzz.oracles.judging.footprint import size_of
+from shapefuzz.oracles.libraries.torch import compiler_script
 from shapefuzz.oracles.libraries.torch.compile_writer import CENSUS, INDUCTOR, write_compiled
 from shapefuzz.oracles.libraries.torch.compilers import TorchCompiler
 from shapefuzz.oracles.libraries.torch.writer import is_cuda
@@ -163,6 +165,9 @@ class TorchCompile(TorchCompiler):
         # A compiler is free to copy what eager torch returns as a view.
         outputs = sum(size_of(values[name]) for name in case.outputs)
         return max(super().footprint(case, values), outputs)
+
+    def script(self, case: Case, turn: int) -> Script | None:
+        return compiler_script.compiled(self, case, turn, self._backend_of(case))
 
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         backend, without = self._backend_of(cases[0]), self.options["without"]

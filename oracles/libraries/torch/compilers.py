@@ -13,6 +13,7 @@ from shapefuzz.engine.values.tensor import Periodic
 from shapefuzz.oracles.base import Unsupported, Values
 from shapefuzz.oracles.codegen.expressions import Operand, Passed, Table, Translation
 from shapefuzz.oracles.codegen.program import Program, listed
+from shapefuzz.oracles.codegen.script import Script
 from shapefuzz.oracles.libraries.torch.eager import CPU_ALLOWANCES, Torch
 from shapefuzz.oracles.libraries.torch.writer import TorchWriter, hand_over, ready_device
 
@@ -70,6 +71,9 @@ class TorchCompiler(Torch):
     numerics = Numerics(signs_zeros=True, overrides=CPU_ALLOWANCES)
     eager = has_meta_tensors = False
     ops = tuple(op for op in Torch.ops if op != "nonzero")  # its shape depends on a tensor's data
+
+    def uncompiled(self) -> Torch:
+        return Torch({key: self.options[key] for key in Torch.keys}, self.python)
 
     def worded(self, error: str) -> str:
         compiler = re.search(r"\berror: (.*)", error) if "CppCompileError" in error else None
@@ -150,6 +154,11 @@ class TorchExport(TorchCompiler):
                 writer.make_inputs(binding)
             program.add(f"    [{listed(writer.received)}] = function({writer.arguments})")
             hand_over([writer])
+
+    def script(self, case: Case, turn: int) -> Script:
+        from shapefuzz.oracles.libraries.torch import compiler_script  # which imports this module
+
+        return compiler_script.exported(self, case, turn)
 
     def limitation(self, error: str) -> str | None:
         if _GUARDED.search(error) and not _loses_only_its_top(error):

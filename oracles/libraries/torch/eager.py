@@ -19,6 +19,7 @@ from shapefuzz.oracles.base import THREADS, Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging import footprint
+from shapefuzz.oracles.libraries.torch import script
 from shapefuzz.oracles.libraries.torch.constraints import INDEX_RANGES, why_torch_may_accept
 from shapefuzz.oracles.libraries.torch.ops import TABLE
 from shapefuzz.oracles.libraries.torch.underived import refuse_underived
@@ -68,6 +69,7 @@ class Torch(Oracle):
     }
     numerics = Numerics(rounds_every_op=True, signs_zeros=True, overrides=CPU_ALLOWANCES)
     eager = has_meta_tensors = has_writes = True
+    script = script.eager
 
     @property
     def device(self) -> str:

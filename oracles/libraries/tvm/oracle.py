@@ -12,6 +12,7 @@ from shapefuzz.engine.numerics.dtypes import FLOAT16, FLOAT32, FLOAT64
 from shapefuzz.engine.numerics.rounding import Allowance, Numerics
 from shapefuzz.oracles.base import OWN_INTERPRETER, Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import listed
+from shapefuzz.oracles.libraries.tvm import script
 from shapefuzz.oracles.onnx.allowances import AS_SPECIFIED
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer, ops_in
 from shapefuzz.oracles.onnx.ops.layers import LAYER_ALLOWANCES
@@ -72,6 +73,7 @@ class Tvm(OnnxConsumer):
     numerics = Numerics(orders_nan=False, averages_nothing=False, overrides=_ALLOWANCES)
     compile_seconds = 20
     refusals = _REFUSALS
+    plain_session = script.session
 
     @property
     def _without(self) -> list[str]:
