@@ -1,10 +1,12 @@
 """A known bug excuses failures only while a stored case shows that the library has it."""
 
+import json
 import re
 import sys
 
+import bugs_found
 import pytest
-from driving import ROOT, execute
+from driving import LONE_CONCAT, execute
 from interpreters import APART, CASES, checker_for, interpreter, require_its_bugs, stored
 from known_bugs import SPECS, folder_of, library_of
 
@@ -29,9 +31,30 @@ def test_a_listed_bug_accounts_for_its_regression(lab, spec, bug):
 
 
 def test_the_page_of_bugs_lists_the_stored_findings():
-    page = (ROOT / "docs" / "bugs-found.md").read_text(encoding="utf-8")
+    page = bugs_found.PAGE.read_text(encoding="utf-8")
+    assert page == bugs_found.page(page), "run `python benchmarks/bugs_found.py`"
+    tables = page.partition(bugs_found.END)[0]
     names = [path.name.removesuffix(".case.json") for path in CASES.glob("*/*.case.json")]
-    assert names and [name for name in names if f"| `{name}` |" not in page] == []
+    assert names and [name for name in names if tables.count(f": `{name}`") != 1] == []
+
+
+def test_the_totals_count_each_bug_of_the_newest_release_once(tmp_path):
+    told = {
+        "a": {"releases": "1.9 to 1.10", "note": "x | <b> and `a * b`"},
+        "b": {"same_as": "a", "kind": "crash"},
+        "fixed": {"releases": "1.8", "fixed_in": "1.9"},
+        "untried": {"releases": "1.9"},
+        "meant": {"intended": True, "link": "https://example.org/1"},
+    }
+    (tmp_path / "new").mkdir()
+    for name, facts in told.items():
+        facts = {"id": name, "oracle": "torch", "kind": "error", "note": name} | facts
+        finding = facts | {"environment": {"library": "new 1.10+cpu"}}
+        path = tmp_path / "new" / f"{name}.case.json"
+        path.write_text(json.dumps(LONE_CONCAT | {"finding": finding}))
+    page = bugs_found.page("", tmp_path)
+    assert "| [new](#new) | 1.10 | 1 | 1 | 0 | 0 | 1 | 2 |" in page
+    assert r"| x \| \<b> and `a * b`: `a`<br>b: `b` | high | 1.9 to 1.10<br>1.10 |  |" in page
 
 
 @pytest.mark.parametrize("spec", APART)
