@@ -89,18 +89,23 @@ class Silencer:
         self._rules, self._run = rules, run
         self._before = {count.rule: count for count in run.silenced}  # of a run that is resumed
         self._hidden: dict[str, tuple[SilenceRule, Entry]] = {}
+        self._shown = {entry.finding.facts.id for entry in run.entries}
         self.count()
 
     def hides(self, entry: Entry) -> bool:
         """If so, the entry leaves the run. Its hits are still counted on it."""
-        facts = entry.finding.facts
-        self._hidden.pop(facts.id, None)
-        if facts.known or entry.status == "regressed":
-            return False
-        rule = next((rule for rule in self._rules if rule.fits(entry.finding)), None)
+        name, run = entry.finding.facts.id, self._run
+        # An entry comes again when a worse case takes the place of its own.
+        was_hidden = self._hidden.pop(name, None)
+        must_show = name in self._shown or entry.finding.facts.known or entry.status == "regressed"
+        rule = None if must_show else next((x for x in self._rules if x.fits(entry.finding)), None)
+        if rule or was_hidden:
+            run.entries = [other for other in run.entries if other is not entry]
+            run.entries += [entry] * (rule is None)
         if rule:
-            self._hidden[facts.id] = rule, entry
-            self._run.entries = [other for other in self._run.entries if other is not entry]
+            self._hidden[name] = rule, entry
+        else:
+            self._shown.add(name)
         return rule is not None
 
     def regressed(self) -> list[Entry]:

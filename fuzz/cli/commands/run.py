@@ -71,7 +71,6 @@ class _Recorder:
 
     def save(self, positions: dict[str, Any] | None = None) -> None:
         for entry in self._silencer.regressed():
-            self._run.entries.append(entry)
             self.announce(entry)
         self._silencer.count()
         self._history.save(self._run.number, self._run, positions)
@@ -137,7 +136,7 @@ def tell_of_failed_start(problem: str, arguments: list[str]) -> None:
     config = typed.get("config", "")
     places = salvaged_places(Path(config) if config else None) | typed
     out = Path(places.get("out", DEFAULT_OUT))
-    with suppress(Stop, store.StorageError), _sole_night_in(out):
+    with suppress(Stop, store.StorageError, ValueError), _sole_night_in(out):
         publish_failed_start(problem, out, Path(places.get("history", out / FILE_NAME)), config)
 
 

@@ -50,11 +50,19 @@ def test_a_wrong_rule_is_refused(table, message):
         SilenceRule.from_table(table)
 
 
-def test_no_rule_hides_a_regression():
-    silencer = Silencer([rule(kind="error")], Run(1, {}, ()))
-    assert not silencer.hides(Entry(FINDING, "", "regressed"))
-    assert not silencer.hides(Entry(FINDING.amended(known=True), "", "known"))
-    entry = Entry(FINDING, "", "new")
-    assert silencer.hides(entry)
-    entry.status = "regressed"
-    assert silencer.regressed() == [entry]
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"status": "regressed"},
+        {"finding": FINDING.amended(known=True)},
+        {"finding": FINDING.amended(kind="crash")},
+    ],
+)
+def test_a_hidden_finding_comes_back_once_no_rule_may_hide_it(change):
+    run, entry = Run(1, {}, ()), Entry(FINDING, "", "new")
+    silencer = Silencer([rule(kind="error")], run)
+    run.entries.append(entry)
+    assert silencer.hides(entry) and run.entries == []
+    vars(entry).update(change)
+    assert silencer.regressed() == [entry] * ("status" in change)
+    assert not silencer.hides(entry) and run.entries == [entry]
