@@ -116,29 +116,27 @@ class DaskPool:
         replies = [self._reply(future) for future in list(self._tickets) if future.done()]
         if time.monotonic() > self._called_at + ROLL_CALL_SECONDS:
             self._call_the_roll()
-            if self.trouble and time.monotonic() > self._staffed_at + CONNECT_SECONDS:
-                message = f"{self.trouble} for {CONNECT_SECONDS} s; `--resume` goes on from here"
-                replies.append((STARTING, Broken(message, False)))
+        if self._tickets and self._called_at > self._staffed_at + CONNECT_SECONDS:
+            fault = self.trouble or f"the Dask scheduler at {self._address} has not answered"
+            message = f"{fault} for {CONNECT_SECONDS} s; `--resume` goes on from here"
+            replies.append((STARTING, Broken(message, False)))
         return replies
 
     def _call_the_roll(self) -> None:
         """Dask keeps a request waiting for ever, and says nothing, when it has no worker."""
-        try:
-            threads = sum(self._client.nthreads(callback_timeout=DISMISS_SECONDS).values())
-            fault = "has had no worker"
-        except OSError:
-            threads, fault = 0, "has not answered"
         self._called_at = time.monotonic()
-        self.trouble = "" if threads else f"the Dask cluster at {self._address} {fault}"
-        if threads:
-            self._staffed_at = self._called_at
-            self._threads = threads
+        with suppress(Exception):  # a scheduler may be slow, and a lost one cancels the requests
+            threads = sum(self._client.nthreads(callback_timeout=DISMISS_SECONDS).values())
+            is_stuck = not threads and bool(self._tickets)
+            self.trouble = f"the Dask cluster at {self._address} has had no worker" * is_stuck
+            if threads:
+                self._staffed_at, self._threads = self._called_at, threads
 
     def _reply(self, future: Any) -> tuple[int, Reply]:
         try:
             reply: Reply = future.result()
         except (Exception, CancelledError) as error:
-            reply = Broken(f"the Dask cluster failed: {error!r}", False)
+            reply = Broken(f"the Dask cluster failed: {type(error).__name__}: {error}", False)
         if isinstance(reply, Ready):  # every worker must run just those that the first one could
             working = [o for o in self._brief.oracles if isinstance(reply.oracles[o.title], dict)]
             self._brief = self._brief._replace(oracles=working)
