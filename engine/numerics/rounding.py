@@ -67,7 +67,7 @@ class Numerics:
     powers_strictly: bool = False  # pow as generator 1 encloses it
     flushes_subnormals: bool = False  # an op that computes may take one for 0, or give 0 for one
     narrows_64_bits: bool = False  # float64 may be held as float32, and int64 as int32
-    saturates: bool = False  # an integer that does not fit need not wrap, even in uint8 or a cast
+    saturates: bool = False  # uint8 and casts need not wrap, and narrowing may clamp an infinity
     overrides: tuple[Allowance, ...] = ()
 
     def held_in(self, dtype: DType) -> DType:

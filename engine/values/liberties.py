@@ -27,6 +27,11 @@ def _narrowed(dtype: DType, x: Value) -> Value:
     return x if x == 0 else enclose(dtype.down(lo), dtype.up(hi), may_be_nan)
 
 
+def _clamped(dtype: DType, x: Value) -> Value:
+    lo, hi, may_be_nan = bounds(x)
+    return x if lo > hi else enclose(min(lo, dtype.max), max(hi, dtype.min), may_be_nan)
+
+
 def _widened(allowance: Allowance, dtype: DType, x: Value) -> Value:
     lo, hi, may_be_nan = bounds(x)
     if not dtype.is_float:
@@ -55,6 +60,8 @@ def as_held(numerics: Numerics, x: Tensor, *, computes: bool) -> Tensor:
     dtype, elements = numerics.held_in(x.dtype), x.elements
     if dtype.size < x.dtype.size:
         elements = _mapped(partial(_narrowed, dtype), elements)
+        if numerics.saturates and dtype.is_float:
+            elements = _mapped(partial(_clamped, dtype), elements)
     # A subnormal float16 is a normal float32, in which processors compute it.
     if computes and numerics.flushes_subnormals and dtype.is_float and dtype is not FLOAT16:
         elements = _mapped(partial(_flushed, dtype.min_normal), elements)

@@ -54,6 +54,8 @@ class OnnxConsumer(Oracle):
         opset = int(self.options["opset"] or 0)
         writer = OnnxWriter(case, program, opset, feeds_arguments=self.takes_fed_arguments)
         writer.define()
+        if writer.needs_float64 and self.numerics.narrows_64_bits:
+            raise Unsupported("ONNX lacks the function, which is composed in a true float64")
         program.add("def run():")
         program.add(f"    session = {self.session(writer)}")
         for binding in case.bindings:

@@ -15,7 +15,7 @@ from shapefuzz.oracles.codegen.expressions import Call
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS, dense_array, input_array
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.onnx.ops import TABLE
-from shapefuzz.oracles.onnx.ops.phrases import Constant, Output, Since
+from shapefuzz.oracles.onnx.ops.phrases import TYPE_CODES, Constant, Output, Since
 
 MODEL_BUILDERS = ARRAYS, Path(__file__).with_name("runtime.py")
 USUAL_OPSET = 18  # what ONNX Runtime has run since 1.14
@@ -73,12 +73,16 @@ class OnnxWriter:
         self._constants: dict[str, str] = {}
         self._outputs: dict[Call, list[str]] = {}  # of the calls that are written
         self._numbers = count()
+        self.needs_float64 = self._is_double = False  # to compose an op that gives another dtype
 
     def _write(self, step: Call, outputs: list[str], is_fed: bool) -> None:
         inputs = _quoted([self._named(operand, is_fed) for operand in step.args])
         arguments = f'"{step.function}"', f"[{inputs}]", _quoted(outputs)
         self._nodes.append(str(Call("node", *arguments, **step.keywords)))
         self._outputs[step] = outputs
+        self.needs_float64 |= (
+            step.keywords.get("to") == TYPE_CODES["float64"] and not self._is_double
+        )
 
     def _named(self, expression: object, is_fed: bool, name: str | None = None) -> str:
         """The name of its value, once all that it needs is written. A result has a `name`."""
@@ -117,6 +121,7 @@ class OnnxWriter:
         for ys, expression, _, has_several, spelling in self._statements:
             is_fed = self._feeds_arguments and spelling == FED
             _, step = _chosen(self.opset, expression)
+            self._is_double = ys[0].dtype.is_double
             if isinstance(step, Call) and has_several:
                 self._write(step, [y.name for y in ys], is_fed)
                 continue

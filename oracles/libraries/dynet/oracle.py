@@ -16,7 +16,9 @@ from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.oracles.base import OWN_INTERPRETER, Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS, input_array
 from shapefuzz.oracles.codegen.program import Program, listed
+from shapefuzz.oracles.judging.defects import Defect
 from shapefuzz.oracles.judging.footprint import size_of
+from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.libraries.dynet import script
 from shapefuzz.oracles.libraries.dynet.ops import TABLE
 
@@ -54,6 +56,11 @@ def _is_ordinary(value: Value) -> bool:
     return value == 0 or 2.0**-120 <= _magnitude(value) <= 2.0**120
 
 
+def _differentiates_a_step(case: Case, verdict: Verdict) -> bool:
+    has_step = any(node.op in ("floor", "ceil") for node in case.nodes)
+    return bool(case.gradients) and has_step and verdict.node not in case.names
+
+
 class Dynet(Oracle):
     name: ClassVar[str] = "dynet"
     runtime_files = (ARRAYS, Path(__file__).with_name("runtime.py"))
@@ -64,6 +71,7 @@ class Dynet(Oracle):
     families = ("edge", "grad")
     numerics = Numerics(overrides=_ALLOWANCES)
     refusals = _REFUSALS
+    defects = (Defect("the gradient of floor and ceil is not always 0", _differentiates_a_step),)
     eager = True
     script = script.script
     evaluation: ClassVar[str] = "evaluate"  # the runtime's function that builds and runs a graph
@@ -78,8 +86,6 @@ class Dynet(Oracle):
                 raise Unsupported("a tensor has from 1 to 2^31 - 1 elements")
             if x.whole and not case.shapes_only and not all(map(_is_ordinary, x.elements.all())):
                 raise Unsupported("it is built with -Ofast: no NaN, infinity or subnormal")
-        if case.gradients and any(node.op in ("floor", "ceil") for node in case.nodes):
-            raise Unsupported("the gradient of floor and ceil depends on what ran before")
         for node, known in product(case.nodes, values):
             if most := _LARGEST_OPERAND.get(node.op):
                 x = known[node.args[0]]

@@ -1,21 +1,20 @@
 """AMD MIGraphX, through its ONNX parser and its reference target."""
 
-import math
 import re
 from collections.abc import Sequence
-from itertools import product
+from dataclasses import replace
 from pathlib import Path
 
-from shapefuzz.engine.graph.case import Case, Node
+from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.dims import limits
 from shapefuzz.engine.numerics.dtypes import FLOAT16
-from shapefuzz.engine.numerics.enclosure import bounds
-from shapefuzz.engine.numerics.rounding import Numerics
-from shapefuzz.engine.values.tensor import Tensor
+from shapefuzz.engine.numerics.rounding import Allowance, Numerics
 from shapefuzz.oracles.base import OWN_INTERPRETER, Unsupported, Values
 from shapefuzz.oracles.codegen.program import listed
+from shapefuzz.oracles.judging.defects import Defect
 from shapefuzz.oracles.onnx.allowances import AS_SPECIFIED
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer, ops_in
+from shapefuzz.oracles.onnx.formulas import may_go_astray
 from shapefuzz.oracles.onnx.ops.layers import LAYER_ALLOWANCES
 from shapefuzz.oracles.onnx.writer import MODEL_BUILDERS, OnnxWriter
 
@@ -26,8 +25,6 @@ _FAMILIES_OF_OPS = """movement reshaping run_time_shape indexing elementwise una
     losses"""
 _NOT_RUN = ("conv_transpose", "max_pool_with_indices", "lp_pool")
 _ALLOWANCES = (*AS_SPECIFIED, *LAYER_ALLOWANCES)
-# The signs with which an op hands its operand to Softplus.
-_SOFTPLUS_OF = {"softplus": [1], "log_sigmoid": [-1], "bce_with_logits": [1, -1]}
 _REFUSALS = {
     r"Unknown operator: (\w+)": "the parser has no {}",
     r"Single dynamic input shape not supported": "an op takes only static shapes",
@@ -45,26 +42,9 @@ _REFUSALS = {
 }
 
 
-def _ends(x: Tensor) -> list[float]:
-    known = x.elements.all() if x.whole else ()
-    return [end for v in known if v is not None for end in bounds(v)[:2]]
-
-
-def _softmax_may_underflow(node: Node, known: Values) -> bool:
-    y = known[node.name]
-    if node.op == "log_softmax":
-        return min(_ends(y), default=0) < math.log(y.dtype.min_normal)
-    if node.op == "cross_entropy" and (ends := _ends(known[node.args[0]])):
-        return min(ends) - max(ends) < math.log(y.dtype.min_normal * len(ends))
-    return False
-
-
-def _softplus_may_overflow(node: Node, known: Values) -> bool:
-    if node.op not in _SOFTPLUS_OF:
-        return False
-    x, beta = known[node.args[0]], node.attrs.get("beta", 1)
-    factors = [sign * beta for sign in _SOFTPLUS_OF[node.op]]
-    return any(end * factor > math.log(x.dtype.max / 2) for end in _ends(x) for factor in factors)
+def _truncating(numerics: Numerics) -> Numerics:
+    twice = Allowance(Migraphx.ops, (FLOAT16,), 2, 0, "a step errs by a whole ULP", on_result=True)
+    return replace(numerics, overrides=(twice, *numerics.overrides))
 
 
 class Migraphx(OnnxConsumer):
@@ -73,23 +53,26 @@ class Migraphx(OnnxConsumer):
     remedy = f"It needs `pip install onnx`, and ROCm's library libmigraphx_c. {OWN_INTERPRETER}"
     requirements = (("", "onnx"),)
     ops = tuple(op for op in ops_in(_FAMILIES_OF_OPS) if op not in _NOT_RUN)
-    # Its float16 truncates where IEEE 754 rounds, which would show in every op.
-    dtypes = tuple(dtype for dtype in OnnxConsumer.dtypes if dtype is not FLOAT16)
     # The reference target takes minutes over a huge tensor.
     families = ("edge", "dynamic")
     numerics = Numerics(orders_nan=False, averages_nothing=False, overrides=_ALLOWANCES)
     refusals = _REFUSALS
     isolated = True
+    defects = (
+        Defect(
+            "float16 is truncated, where IEEE 754 rounds it",
+            lambda case, verdict: verdict.kind == "value",
+            _truncating,
+        ),
+    )
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         super().admit(case, values)
         if any(0 in x.shape for x in case.inputs):
             raise Unsupported("the parser reads a fixed size of 0 as unknown")
-        for node, known in product(case.nodes, values):
-            if _softmax_may_underflow(node, known):
-                raise Unsupported("LogSoftmax is the Log of a Softmax, which may underflow")
-            if _softplus_may_overflow(node, known):
-                raise Unsupported("ONNX defines Softplus with an Exp, which may overflow")
+
+    def may_change_values(self, case: Case, values: Values) -> bool:
+        return may_go_astray(case, values)
 
     def worded(self, error: str) -> str:
         return re.sub(r"migraphx_\w+: Error: ", "", error)

@@ -1,5 +1,7 @@
 """What a library may declare: flushing, narrowing, saturation and allowances."""
 
+from math import inf
+
 import pytest
 from driving import case, node, tensor
 
@@ -15,6 +17,7 @@ from shapefuzz.fuzz.generator.tokens import Token
 FLUSHING = Numerics(flushes_subnormals=True)
 NARROWING = Numerics(narrows_64_bits=True)
 SATURATING = Numerics(saturates=True)
+BOTH = Numerics(saturates=True, narrows_64_bits=True)
 
 
 def result(numerics, op, dtype, *operands, **attrs):
@@ -36,6 +39,7 @@ def result(numerics, op, dtype, *operands, **attrs):
         (NARROWING, "add", "float64", [1, 2.0**-40], {}, [1, 1 + 2.0**-40], 1.00001),
         (NARROWING, "add", "int64", [2**30, 2**30], {}, [2**31, -(2**31)], None),
         (NARROWING, "add", "int64", [2**29, 2**29], {}, [2**30], 0),
+        (BOTH, "concat", "float64", ["inf"], {"axis": 0}, [FLOAT32.max, inf], 3e38),
         (SATURATING, "add", "uint8", [200, 200], {}, [144, 255], None),
         (SATURATING, "add", "uint8", [100, 100], {}, [200], 255),
         (SATURATING, "cast", "int32", [300], {"to": "int8"}, [44, 127], None),

@@ -1,0 +1,58 @@
+"""Any module with ONNX's back-end interface, `prepare(model).run(inputs)`."""
+
+from pathlib import Path
+
+from shapefuzz.engine.graph.case import Case
+from shapefuzz.engine.numerics.rounding import Numerics
+from shapefuzz.oracles.base import Values
+from shapefuzz.oracles.judging.refusals import not_implemented
+from shapefuzz.oracles.libraries.onnx.optimiser import RUNTIME
+from shapefuzz.oracles.onnx.consumer import OnnxConsumer
+from shapefuzz.oracles.onnx.formulas import may_go_astray
+from shapefuzz.oracles.onnx.writer import MODEL_BUILDERS, OnnxWriter
+
+REFERENCE = "onnx.reference"  # which has no `prepare`, and is run as it is
+_HERE = Path(__file__).parent
+
+
+class OnnxBackend(OnnxConsumer):
+    name = "onnx:backend"
+    runtime_files = (*MODEL_BUILDERS, _HERE / "modules_runtime.py", _HERE / "backend_runtime.py")
+    remedy = "It needs `pip install onnx`, and whatever the key module=MODULE names."
+    requirements = (("", "onnx"),)
+    keys = {"module": REFERENCE, **OnnxConsumer.keys}
+    families = ("edge", "dynamic", "rewrite", "model")
+    takes_fed_arguments = True
+    refusals = {
+        **RUNTIME.refusals,
+        r"No implementation for operator '(\w+)'": "there is no {} in this opset",
+        r"^\w+: ([^\n]{1,60} is not supported[^\n]{0,40})": "{}",
+        r"Reflect padding requires an axis length": "Pad reflects an axis only once",
+        r"^(?:BackendIsNotSupposedToImplementIt|SkipTest): ([^\n]{1,100})": "{}",
+    }
+    # Nothing is known of the back end, so it may do what ONNX's own runtime does.
+    numerics = Numerics(
+        orders_nan=False,
+        averages_nothing=False,
+        folds_weights=True,
+        overrides=RUNTIME.numerics.overrides,
+    )
+
+    @property
+    def imports_user_code(self) -> bool:
+        return self.options["module"] != REFERENCE
+
+    def start(self) -> str:
+        return f"start({self.options['module']!r})"
+
+    def session(self, writer: OnnxWriter) -> str:
+        return f"load(model(), {self.options['module']!r})"
+
+    def may_change_values(self, case: Case, values: Values) -> bool:
+        return may_go_astray(case, values) or RUNTIME.may_change_values(case, values)
+
+    def worded(self, error: str) -> str:
+        return RUNTIME.worded(error)
+
+    def limitation(self, error: str) -> str | None:
+        return not_implemented(error) or super().limitation(error)

@@ -1,0 +1,110 @@
+"""Tools that rewrite an ONNX model, judged by running it on ONNX Runtime before and after."""
+
+import re
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar, Self
+
+from shapefuzz.engine.graph.case import Case
+from shapefuzz.engine.numerics.rounding import Numerics
+from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.engine.ops.base import Role
+from shapefuzz.oracles.base import THREADS, Alibi, Oracle, Values
+from shapefuzz.oracles.judging.verdict import FINDING_KINDS, NOT_JUDGED
+from shapefuzz.oracles.libraries.onnxruntime.oracle import OnnxRuntime
+from shapefuzz.oracles.onnx.consumer import OnnxConsumer
+from shapefuzz.oracles.onnx.writer import OnnxWriter
+
+NOT_RIGHT = (*FINDING_KINDS, *NOT_JUDGED)
+RUNTIME = OnnxRuntime({}, "")
+RUNTIMES_FAULT = "onnx's reference evaluator is right where ONNX Runtime is wrong"
+_HERE = Path(__file__).parent
+_FOLDING = replace(RUNTIME.numerics, folds_weights=True)
+_FOLDED = ("add", "sub", "mul", "div", "batch_norm")
+_NODE_NAME = re.compile(r", node name: [^)]*")
+
+
+class Optimiser(OnnxConsumer):
+    """Its runtime defines `optimise(model, without)`."""
+
+    runtime_files = (*RUNTIME.runtime_files, _HERE / "optimiser_runtime.py")
+    requirements = (("", "onnx"), ("", "onnxruntime"))
+    keys = {"without": "", "threads": "", **OnnxConsumer.keys}
+    choices = {"threads": THREADS, **OnnxConsumer.choices}
+    families = ("edge", "dynamic", "rewrite", "model")
+    takes_fed_arguments = True
+    numerics, refusals = RUNTIME.numerics, RUNTIME.refusals
+    rules: ClassVar[str] = ""  # as words. Those that mostly clear the way for others come last
+    drops_inputs: ClassVar[bool] = False  # that the model does not use, on purpose
+    _runner, _optimises = "on_runtime", True
+
+    def start(self) -> str:
+        return f"start_optimiser({self.name!r})"
+
+    def function(self) -> str:
+        """The expression for what takes a model to the optimised one."""
+        without = self.options["without"]
+        return f"lambda m: optimise(m, {without.split(':')})" if without else "optimise"
+
+    def session(self, writer: OnnxWriter) -> str:
+        threads = f", threads={n}" if (n := self.threads_for(writer.case)) > 1 else ""
+        if not self._optimises:
+            return f"optimised(model(), onnx.shape_inference.infer_shapes, on_runtime{threads})"
+        drops = ", drops_inputs=True" * self.drops_inputs
+        return f"optimised(model(), {self.function()}, {self._runner}{drops}{threads})"
+
+    def _witness(self, runner: str, *, optimises: bool) -> Self:
+        witness = copy(self)
+        witness._runner, witness._optimises = runner, optimises
+        return witness
+
+    def alibis(self) -> list[Alibi]:
+        if (self._runner, self._optimises) != ("on_runtime", True):
+            return []
+        before = self._witness("on_runtime", optimises=False)
+        elsewhere = self._witness("on_reference", optimises=True)
+        return [
+            Alibi(before, NOT_RIGHT, "ONNX Runtime or onnx's inference is wrong before the pass"),
+            Alibi(elsewhere, ("agree",), RUNTIMES_FAULT),
+        ]
+
+    def passes(self) -> dict[str, Oracle]:
+        others = self.options.get("without", "")
+        return {r: self.having(without=f"{others}:{r}".lstrip(":")) for r in self.rules.split()}
+
+    def numerics_for(self, case: Case) -> Numerics:
+        """Folding constant arithmetic into weights, which is an optimiser's job, rounds anew."""
+        weighs = any(DEFINITIONS[node.op].role is Role.WEIGHS for node in case.nodes)
+        folds = weighs and any(node.op in _FOLDED for node in case.nodes)
+        return _FOLDING if folds and any(x.constant for x in case.inputs) else self.numerics
+
+    def may_change_values(self, case: Case, values: Values) -> bool:
+        return RUNTIME.may_change_values(case, values)
+
+    def worded(self, error: str) -> str:
+        return _NODE_NAME.sub("", RUNTIME.worded(error))
+
+    def limitation(self, error: str) -> str | None:
+        return None if "the optimised model is invalid" in error else super().limitation(error)
+
+
+class OnnxPass(Optimiser):
+    name = "onnx:pass"
+    runtime_files = (
+        *Optimiser.runtime_files,
+        _HERE / "modules_runtime.py",
+        _HERE / "pass_runtime.py",
+    )
+    remedy = "It needs `pip install 'shapefuzz[onnxruntime]'`, and the key function=MODULE:NAME."
+    keys = {"function": "", "threads": "", **OnnxConsumer.keys}
+
+    @property
+    def imports_user_code(self) -> bool:
+        return True
+
+    def start(self) -> str:
+        return f"start_pass({self.options['function']!r})"
+
+    def function(self) -> str:
+        return f"imported({self.options['function']!r})"

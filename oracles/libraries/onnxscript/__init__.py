@@ -1,0 +1,5 @@
+"""ONNX Script's optimiser."""
+
+from shapefuzz.oracles.libraries.onnxscript.oracle import OnnxScript
+
+ORACLES = [OnnxScript]

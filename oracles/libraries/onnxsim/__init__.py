@@ -1,0 +1,5 @@
+"""onnxsim."""
+
+from shapefuzz.oracles.libraries.onnxsim.oracle import OnnxSim
+
+ORACLES = [OnnxSim]

@@ -1,0 +1,5 @@
+"""onnxslim."""
+
+from shapefuzz.oracles.libraries.onnxslim.oracle import OnnxSlim
+
+ORACLES = [OnnxSlim]

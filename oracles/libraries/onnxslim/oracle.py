@@ -1,0 +1,19 @@
+"""onnxslim's `slim`."""
+
+from pathlib import Path
+
+from shapefuzz.oracles.libraries.onnx.optimiser import Optimiser
+
+
+class OnnxSlim(Optimiser):
+    name = "onnxslim"
+    runtime_files = (*Optimiser.runtime_files, Path(__file__).with_name("runtime.py"))
+    remedy = "It needs `pip install 'shapefuzz[onnxslim]'`."
+    rules = """EliminationConcat EliminationReshape EliminationReshapeAs EliminationSlice
+        EliminationTranspose EliminationTransposeViewTranspose EliminationUnsqueeze
+        EliminationTransposeAsReshape FusionConcatReshape FusionConvAdd
+        FusionConvTransposeAdd FusionConvBN FusionConvTransposeBN FusionConvMul
+        FusionConvTransposeMul FusionGemmMul FusionGemmAdd FusionGemm FusionPadConv
+        FusionReduce weight_tying subexpression_elimination dead_node_elimination
+        constant_folding shape_inference"""
+    drops_inputs = True  # it cleans up with `remove_unused_graph_inputs=True`

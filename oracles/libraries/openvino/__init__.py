@@ -1,0 +1,5 @@
+"""OpenVINO."""
+
+from shapefuzz.oracles.libraries.openvino.oracle import OpenVino
+
+ORACLES = [OpenVino]

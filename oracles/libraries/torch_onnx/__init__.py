@@ -1,0 +1,5 @@
+"""torch's ONNX exporter."""
+
+from shapefuzz.oracles.libraries.torch_onnx.oracle import TorchOnnx
+
+ORACLES = [TorchOnnx]
