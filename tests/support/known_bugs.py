@@ -13,6 +13,7 @@ from driving import ROOT
 from steps import Step, steps_of
 
 from shapefuzz.engine.graph.transform import without_writes
+from shapefuzz.oracles.judging.verdict import DEFECT
 from shapefuzz.oracles.spec import ORACLES
 
 
@@ -54,6 +55,8 @@ class Library:
 
     def explaining(self, oracle, case, verdict):
         """The bugs that account for a failure."""
+        if verdict.message.startswith(DEFECT):
+            return [Bug(verdict.message.partition("\n")[0], "", "*", verdict.kind, bool)]
         forms = [without_writes(case, binding) for binding in case.bindings]
         steps = [
             s

@@ -18,7 +18,8 @@ GRAPHS = 15 * EFFORT  # the least number of telling cases that must agree, where
 
 
 def specs_with(family):
-    return [spec for spec in SPECS if family in oracle_from(spec).families]
+    with_a_table = (spec for spec in SPECS if library_of(spec).surveyed != ())
+    return [spec for spec in with_a_table if family in oracle_from(spec).families]
 
 
 def ops_with(family):

@@ -69,8 +69,5 @@ BUGS = (
     ),
 )
 ABSENT = {"floor": "this release has no floor", "ceil": "this release has no ceil"}
-ABSENT_GRADIENTS = dict.fromkeys(
-    ABSENT, "the gradient of floor and ceil depends on what ran before"
-)
 
-LIBRARY = Library(BUGS, ABSENT, ABSENT_GRADIENTS, cases=25)
+LIBRARY = Library(BUGS, ABSENT, cases=25)
