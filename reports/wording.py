@@ -112,7 +112,7 @@ def severity(entry: Entry) -> str:
 def upstream(facts: Facts) -> str:
     """What a regression file says of the bug, but for its link."""
     sentences = (
-        facts.note,
+        facts.note + "." * (facts.note[-1:] not in ".!?"),
         facts.releases and f"Seen in releases {facts.releases}.",
         facts.fixed_in and f"Fixed in {facts.fixed_in}.",
         facts.same_as and f"It has the same cause as {facts.same_as}.",

@@ -121,7 +121,7 @@ def test_the_summary_describes_news_and_lists_the_rest():
         "Coverage",
     ]
     assert "shapefuzz replay fresh\n" in fenced(text)
-    assert "**known**, high, `stored`: Wrong values in abs. filed upstream" in text
+    assert "**known**, high, `stored`: Wrong values in abs. filed upstream." in text
 
 
 def test_the_summary_fits_githubs_limit_however_much_is_said():
