@@ -9,7 +9,7 @@ __all__ = ["Allowance", "Library"]
 
 @dataclass(frozen=True, kw_only=True)
 class Allowance:
-    """Lets the results of `ops` in `dtypes` be off by `ulp` ULP plus `absolute`."""
+    """Lets the results of `ops` that are in `dtypes` be off by `ulp` ULP plus `absolute`."""
 
     ops: Sequence[str]
     dtypes: Sequence[str]
@@ -20,9 +20,14 @@ class Allowance:
 
 @dataclass(frozen=True, kw_only=True)
 class Library:
-    """A library that runs one op at a time."""
+    """A library that runs one op at a time, or compiles a whole graph."""
 
-    runtime: str | PathLike[str]  # the file of its `start`, `from_numpy`, `to_numpy` and `op_NAME`s
+    runtime: str | PathLike[str] | None = None  # the file of its functions, if not this one
     dtypes: Sequence[str]
+    ops: Sequence[str] = ()  # those that its `compile_graph` takes
+    families: Sequence[str] = ("edge", "huge")
     allowances: Sequence[Allowance] = ()
     limitations: Mapping[str, str] = field(default_factory=dict)  # an error's pattern: the reason
+    flushes_subnormals: bool = False
+    narrows_64_bits: bool = False
+    saturates: bool = False

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -35,12 +35,12 @@ def _not_among(key: str, value: str, choices: Sequence[str]) -> str:
     return unknown(key, value, choices)
 
 
-def _imported(name: str, python: str) -> Oracle:
+def _imported(name: str, options: Mapping[str, str], python: str) -> Oracle:
     target = name if ":" in name else third_party.installed().get(name)
     if target is None:
         raise _unknown(name)
     try:
-        return third_party.ThirdParty(name, target, python)
+        return third_party.ThirdParty(name, target, options, python)
     except SystemExit as error:
         raise SpecError(f"oracle {name}: importing it called sys.exit({error.code!r})") from None
     except Exception as error:  # importing a module can raise anything
@@ -73,7 +73,7 @@ def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -
     if found := kernels.SPEC.fullmatch(spec):
         return _kernel(found["file"], found["name"], python or sys.executable, stored=stored)
     name, *pairs = (part.strip() for part in spec.split(","))
-    kind = ORACLES.get(name, Oracle)
+    kind = ORACLES.get(name, third_party.Named)
     # torch:compil is a slip of the finger, not something to look up in the module torch.
     is_third_party = (
         third_party.NAME.fullmatch(name) and name.partition(":")[0] not in _OUR_LIBRARIES
@@ -94,7 +94,7 @@ def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -
     interpreter = options.pop("python", python or sys.executable)
     if name in ORACLES:
         return kind(options, interpreter)
-    return third_party.Named(name, interpreter) if stored else _imported(name, interpreter)
+    return (third_party.Named if stored else _imported)(name, options, interpreter)
 
 
 def stored_oracle(spec: str, python: str | None, project: Path | None = None) -> Oracle:
