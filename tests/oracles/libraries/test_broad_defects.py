@@ -1,0 +1,44 @@
+"""A broad defect is named as such, and hides no other bug."""
+
+import pytest
+from driving import tensor
+from interpreters import require_its_bugs
+from library_checks import one_node
+
+from shapefuzz.oracles.judging.trial import Trial
+from shapefuzz.oracles.judging.verdict import DEFECT
+from shapefuzz.oracles.spec import oracle_from
+
+
+def pair(op, dtype, xs, ys, **more):
+    return one_node(
+        op, tensor("x", dtype, [len(xs)], xs), tensor("z", dtype, [len(ys)], ys, **more)
+    )
+
+
+@pytest.mark.parametrize(
+    ("spec", "one", "words"),
+    [
+        ("migraphx", pair("add", "float16", [2048], [3.5]), "float16 is truncated"),
+        ("openvino", pair("add", "uint8", [200], [200]), "integers saturate"),
+        ("openvino", pair("add", "float64", ["inf"], [1]), "an infinite float64"),
+        ("openvino", pair("matmul", "int32", [2**24, 1], [1, 1]), "computed in float32"),
+        ("openvino", pair("add", "float32", [1], [], constant=True), "an empty constant"),
+    ],
+)
+def test_a_real_one_is_named(checker, one, words):
+    require_its_bugs(checker)
+    [verdict] = checker.check([one])
+    assert verdict.failed and verdict.message.startswith(DEFECT), verdict
+    assert words in verdict.message.partition("\n")[0]
+
+
+@pytest.mark.parametrize(
+    ("result", "kind", "is_defect"),
+    [([144, 3], "agree", False), ([255, 3], "value", True), ([255, 4], "value", False)],
+)
+def test_it_explains_only_what_it_would_cause(result, kind, is_defect):
+    trial = Trial(oracle_from("openvino"), pair("add", "uint8", [200, 1], [200, 2]))
+    run = [("uint8", (2,), bytes(values)) for values in ([200, 1], [200, 2], result)]
+    verdict = trial.judge([run])
+    assert (verdict.kind, verdict.message.startswith(DEFECT)) == (kind, is_defect)
