@@ -1,35 +1,47 @@
 """Findings that are one bug though their signatures differ.
 
 A kernel that was not written for empty tensors refuses one, leaves the result of another unwritten
-and gets the shape of a third wrong. And several ops may reach one check that an empty tensor fails.
+and gets the shape of a third wrong, and several ops may reach one check that such a tensor fails.
+A formula that overflows on the way does so in each dtype.
 """
 
 from collections.abc import Iterator
 
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.regressions.finding import Finding
-from shapefuzz.regressions.symptom import OF_A_DEFECT
+from shapefuzz.regressions.symptom import ANY_WORD, OF_A_DEFECT
+
+FEWEST_WORDS = 10  # of an error that is still told from others when any one of them is left out
 
 
-def _edges(finding: Finding) -> Iterator[object]:
-    case, facts = finding.case, finding.facts
-    # The minimiser keeps an empty input only if the failure needs it.
-    is_empty = any(0 in x.sizes(binding) for x in case.inputs for binding in case.bindings)
-    if not is_empty or facts.optimiser_pass or facts.symptom.kind == OF_A_DEFECT:
-        return
-    if facts.symptom.wording:
-        yield facts.symptom
+def _code(finding: Finding) -> tuple[object, ...]:
+    """What of the library the case runs. Arithmetic beside another op only feeds it."""
+    case, oracle = finding.case, finding.oracle()
     telling = [node for node in case.nodes if not DEFINITIONS[node.op].is_elementwise]
-    oracle = finding.oracle()
     ops = frozenset(map(oracle.kernel_of, telling or case.nodes))
-    # A crash is too grave to be counted under a refusal.
-    yield ops, facts.kind == "crash", bool(case.gradients), bool(case.dims and not oracle.eager)
+    return ops, bool(case.gradients), bool(case.dims and not oracle.eager)
+
+
+def _marks(finding: Finding) -> Iterator[object]:
+    """Two findings that share one are the same bug."""
+    case, facts = finding.case, finding.facts
+    if facts.optimiser_pass or facts.kernel or facts.symptom.kind == OF_A_DEFECT:
+        return
+    # The minimiser keeps an empty input only if the failure needs it.
+    if any(0 in x.sizes(binding) for x in case.inputs for binding in case.bindings):
+        # A crash is too grave to be counted under a refusal.
+        yield "empty", _code(finding), facts.kind == "crash"
+        if words := facts.symptom.wording.split():
+            yield facts.symptom
+        if len(words) >= FEWEST_WORDS:  # one may be the name of the op
+            yield from ((*words[:i], ANY_WORD, *words[i + 1 :]) for i in range(len(words)))
+    elif facts.kind == "value" and len(case.nodes) == 1:
+        rows = facts.differences
+        if rows and all("inf" in row.actual and "inf" not in row.expected for row in rows):
+            yield "overflow", _code(finding)
 
 
 def are_one_bug(new: Finding, old: Finding) -> bool:
     if new.facts.oracle != old.facts.oracle:
         return False
-    if new.signature().among([old.signature()]):
-        return True
-    ours = set(_edges(new))
-    return bool(ours) and not new.facts.kernel and not ours.isdisjoint(_edges(old))
+    return bool(new.signature().among([old.signature()]) or {*_marks(new)} & {*_marks(old)})

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from shapefuzz.fuzz.minimiser.order import stand_ins
+from shapefuzz.fuzz.triage.attribution import responsible_pass
 from shapefuzz.fuzz.triage.failure import UNMINIMISED, Failure
 from shapefuzz.fuzz.triage.triage import MINIMISE_SECONDS, triage
 from shapefuzz.oracles.judging.checker import Checker
@@ -37,11 +38,18 @@ def _may_turn_into(old: Finding, new: Finding) -> bool:
     return new.facts.symptom.kind != "value" or not new.oracle().eager or _share_an_op(old, new)
 
 
+def _may_be_misblamed(new: Finding, old: Finding) -> bool:
+    """One pass may only prepare the graph for another, whose error then reads the same."""
+    passes = {new.facts.optimiser_pass, old.facts.optimiser_pass} - {None}
+    return len(passes) == 2 and new.facts.symptom.joined(old.facts.symptom) is not None
+
+
 def candidates(new: Finding, older: Iterable[Finding]) -> list[Finding]:
     """Those that may be the same bug, the likeliest first. A pass's name never goes stale."""
     older = [old for old in older if old.facts.oracle == new.facts.oracle]
     twins = [old for old in older if are_one_bug(new, old)]
-    twins.sort(key=lambda old: old.signature() != new.signature())
+    twins.sort(key=lambda old: (_ops(old) != _ops(new), old.signature() != new.signature()))
+    twins += [old for old in older if _may_be_misblamed(new, old)]
     kin = [
         old
         for old in older
@@ -54,10 +62,7 @@ def candidates(new: Finding, older: Iterable[Finding]) -> list[Finding]:
 
 def is_near(old: Finding, new: Finding) -> bool:
     """A sieve for findings that are too many to run again."""
-    ours, theirs = old.facts, new.facts
-    is_same_pass = bool(ours.optimiser_pass) and ours.optimiser_pass == theirs.optimiser_pass
-    is_worded_alike = bool(ours.symptom.wording) and ours.symptom.covers(theirs.symptom)
-    return is_same_pass or is_worded_alike or _share_an_op(old, new)
+    return are_one_bug(new, old) or _may_be_misblamed(new, old) or _share_an_op(old, new)
 
 
 def may_be_the_bug_of(rough: Finding, old: Finding) -> bool:
@@ -93,7 +98,10 @@ class Recogniser:
                 failure = self._failure(old)
                 if failure and are_one_bug(new, old):
                     return old
-                if failure and new.facts.symptom.covers(failure.symptom):
+                if failure and (name := old.facts.optimiser_pass):
+                    if responsible_pass(self._checker, new.case, [name]):
+                        return old
+                elif failure and new.facts.symptom.covers(failure.symptom):
                     today = self._signature(old.facts.id, failure, seconds)
                     if today and (key.among([today]) or today.among([key])):
                         return old

@@ -48,6 +48,8 @@ def test_crashes_in_two_ops_are_one_if_an_assertion_identifies_them(first, secon
     [
         ("onnxruntime-b8173347", "onnxruntime-c9f4200b", True),
         ("onnxruntime-b8173347", "onnxruntime-matmul-7390f3a0", True),
+        ("onnxruntime-b68218bf", "onnxruntime-ba5562cf", True),
+        ("onnxruntime-logsumexp-float16-overflow", "onnxruntime-logsumexp-opset-28", True),
         ("torch-batch_norm-61d027a3", "torch-batch_norm-of-no-channels", True),
         ("onnxruntime-matmul-7390f3a0", "onnxruntime-matmul_integer-5c794412", False),
         ("onnxruntime-matmul-7390f3a0", "onnxruntime-MatMulAddFusion-07f347f5", False),

@@ -9,6 +9,7 @@ from planted_numpy import plant
 
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.fuzz.campaign.statuses import Statuses
+from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.fuzz.triage.recognition import Recogniser
 from shapefuzz.oracles.spec import oracle_from
 from shapefuzz.regressions.finding import Facts, Finding, from_json
@@ -68,6 +69,25 @@ def test_a_shipped_bug_takes_in_a_failure_only_if_its_own_case_fails(lab, name, 
     old = Recogniser(lab.checker(ORT)).same_bug(new, statuses.candidates_for(new)[:1])
     assert old == (SHIPPED[name] if is_there else None)
     assert statuses.with_a_free_id(new).facts.id == f"{name}-2"
+
+
+def test_a_shipped_bug_is_a_candidate_for_another_op_of_its_kernel():
+    old = SHIPPED["onnxruntime-max_pool-same-dilated-values"]
+    attributes = {"kernel": [2], "strides": [2], "dilations": [2], "auto_pad": "same_lower"}
+    graph = case([tensor("x", "float32", [1, 1, 2])], [node("y", "avg_pool", "x", **attributes)])
+    new = Finding(graph, Facts("new", "onnxruntime", "value"))
+    assert first_night().candidates_for(new)[0] == old
+
+
+def test_a_pass_that_only_prepares_for_a_known_one_makes_no_new_finding(lab):
+    inputs = [tensor("q", "int8", [1, 1, 1]), tensor("w", "float32", [1, 1])]
+    inputs += [tensor("b", "float32", [1]), tensor("scale", "float32", [], [1], constant=True)]
+    inputs += [tensor("zero", "int8", [], [0], constant=True)]
+    nodes = [node("x", "dequantize", "q", "scale", "zero"), node("y", "matmul", "x", "w")]
+    graph, checker = case(inputs, [*nodes, node("z", "add", "y", "b")], opset=21), lab.checker(ORT)
+    new = Failure(graph, *checker.check([graph])).finding(ORT, optimiser_pass="MatMulAddFusion")
+    old = Recogniser(checker).same_bug(new, first_night().candidates_for(new))
+    assert old.facts.id == "onnxruntime-QDQS8ToU8Transformer-488f37f2"
 
 
 def test_a_regression_keeps_a_bisection_that_was_made_after_it():
