@@ -5,6 +5,7 @@ and gets the shape of a third wrong, and several ops may reach one check that su
 A formula that overflows on the way does so in each dtype.
 """
 
+import re
 from collections.abc import Iterator
 
 from shapefuzz.engine.ops import DEFINITIONS
@@ -12,6 +13,7 @@ from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.symptom import ANY_WORD, OF_A_DEFECT
 
 FEWEST_WORDS = 10  # of an error that is still told from others when any one of them is left out
+_OVERFLOWED = re.compile(r" is -?inf, expected -?\d")
 
 
 def _code(finding: Finding) -> tuple[object, ...]:
@@ -35,10 +37,8 @@ def _marks(finding: Finding) -> Iterator[object]:
             yield facts.symptom
         if len(words) >= FEWEST_WORDS:  # one may be the name of the op
             yield from ((*words[:i], ANY_WORD, *words[i + 1 :]) for i in range(len(words)))
-    elif facts.kind == "value" and len(case.nodes) == 1:
-        rows = facts.differences
-        if rows and all("inf" in row.actual and "inf" not in row.expected for row in rows):
-            yield "overflow", _code(finding)
+    elif facts.kind == "value" and len(case.nodes) == 1 and _OVERFLOWED.search(facts.message):
+        yield "overflow", _code(finding)
 
 
 def are_one_bug(new: Finding, old: Finding) -> bool:

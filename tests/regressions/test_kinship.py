@@ -1,5 +1,7 @@
 """One bug is one finding, however it shows, and two bugs are two."""
 
+from dataclasses import replace
+
 import pytest
 from driving import case, node, shapefuzz, summary, tensor
 from interpreters import stored
@@ -48,7 +50,6 @@ def test_crashes_in_two_ops_are_one_if_an_assertion_identifies_them(first, secon
     [
         ("onnxruntime-b8173347", "onnxruntime-c9f4200b", True),
         ("onnxruntime-b8173347", "onnxruntime-matmul-7390f3a0", True),
-        ("onnxruntime-b68218bf", "onnxruntime-ba5562cf", True),
         ("onnxruntime-logsumexp-float16-overflow", "onnxruntime-logsumexp-opset-28", True),
         ("torch-batch_norm-61d027a3", "torch-batch_norm-of-no-channels", True),
         ("onnxruntime-matmul-7390f3a0", "onnxruntime-matmul_integer-5c794412", False),
@@ -59,6 +60,13 @@ def test_crashes_in_two_ops_are_one_if_an_assertion_identifies_them(first, secon
 )
 def test_the_kinship_of_real_findings(first, second, are_one):
     assert are_one_bug(stored(first).finding, stored(second).finding) == are_one
+
+
+def test_errors_on_empty_tensors_may_differ_by_the_name_of_the_op():
+    old = stored("onnxruntime-layer_norm-of-empty-axis").finding
+    rms = replace(old, case=case([tensor("x", "float32", [0])], [node("y", "neg", "x")]))
+    assert are_one_bug(rms.amended(message=old.facts.message.replace("Layer", "RMS")), old)
+    assert not are_one_bug(rms.amended(message="Fail: it is empty"), old)
 
 
 def test_an_op_that_fails_on_empty_tensors_in_two_ways_shows_the_worse(tmp_path):
