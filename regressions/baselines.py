@@ -66,6 +66,8 @@ def baselines(checker: Checker, finding: Finding) -> list[str]:
     case, facts, uncompiled = finding.case, finding.facts, checker.oracle.uncompiled()
     if not (uncompiled and facts.node and facts.wrong_at and facts.differences):
         return []
+    if case.writes and uncompiled.has_writes != checker.oracle.has_writes:
+        return []  # the finding names a value of the lowered form
     if (later := facts.binding - len(case.bindings)) >= 0:
         case = as_called(case, case.calls[later])
     else:

@@ -32,9 +32,10 @@ def _pieces(source: str) -> list[_Piece]:
             decorators = "".join(f"@{ast.unparse(x)}\n" for x in node.decorator_list)
             text = f"{decorators}{ast.get_source_segment(source, node)}"
             pieces.append(_Piece(node.name, ast.FunctionDef, text))
-        elif isinstance(node, ast.Assign):
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             text = str(ast.get_source_segment(source, node))
-            pieces.append(_Piece(getattr(node.targets[0], "id", ""), ast.Assign, text))
+            pieces.append(_Piece(getattr(target, "id", ""), ast.Assign, text))
     return pieces
 
 

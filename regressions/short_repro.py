@@ -68,13 +68,16 @@ def _of_values(facts: Facts, expected: Expectation, y: str) -> list[str]:
     return [f"print({y if is_small else element})", f"assert {condition}"]
 
 
-def _of_inference(script: Script) -> list[str]:
-    lines = []
-    for name, claim in script.inferred.items():
-        y = script.values[name]
-        lines.append(f'print("inferred", inferred := {claim}, "actual", {y}.shape)')
-        lines.append(f"assert all(a in (n, None) for a, n in zip(inferred, {y}.shape))")
-    return lines
+def _of_inference(facts: Facts, script: Script) -> list[str]:
+    """The message starts with the variable whose shape was claimed."""
+    y = facts.message.partition(" ")[0]
+    for claim in (claim for name, claim in script.inferred.items() if script.values[name] == y):
+        return [
+            f"inferred = {claim}",
+            f'print("inferred", inferred, "actual", {y}.shape)',
+            f"assert all(a in (n, None) for a, n in zip(inferred, {y}.shape, strict=True))",
+        ]
+    return []
 
 
 def _of_sharing(facts: Facts, script: Script) -> list[str]:
@@ -91,6 +94,8 @@ def _of_sharing(facts: Facts, script: Script) -> list[str]:
 def _check(facts: Facts, trial: Trial, turn: int, script: Script) -> list[str]:
     """Nothing, where no short check is sure to show the bug."""
     case = trial.case
+    if broken := [rule for words, rule in script.rules.items() if words in facts.message]:
+        return [f"assert {broken[0]}"]
     if facts.kind in ("error", "accepted", *_DEATHS):
         # Printing also makes a lazy library do its work.
         line = f"print({script.values[(case.results or tuple(script.values))[-1]]})"
@@ -102,7 +107,7 @@ def _check(facts: Facts, trial: Trial, turn: int, script: Script) -> list[str]:
     if facts.symptom == ALIASED:
         return _of_sharing(facts, script)
     if facts.node is None:
-        return _of_inference(script) if facts.kind == "shape" and not case.dims else []
+        return _of_inference(facts, script) if facts.kind == "shape" and not case.dims else []
     # An output that is an input too comes after it.
     named = [e for e in trial.expectations[turn] if e.name == facts.node and not e.among]
     if not named or facts.node not in script.values:
@@ -132,11 +137,12 @@ def _assembled(oracle: Oracle, lines: list[str]) -> str:
     others = (line if "\n" in line else wrapped(line) for line in lines if line not in imports)
     body = "\n".join(others).strip()
     own = {"Any", *defined_by("\n".join([*imports, body]))}
-    needed = excerpt([*oracle.runtime, "import math"], body, leaving_out=own)
+    needed = excerpt([*oracle.runtime, "import copy\nimport math"], body, leaving_out=own)
+    code = "\n\n".join([*map(_bare, needed.functions), body])
     # A runtime also imports submodules ahead of their use, to spare its workers that.
-    libraries = [x for x in needed.other_imports if not _SUBMODULE.fullmatch(x) or x[7:] in body]
+    libraries = [x for x in needed.other_imports if not _SUBMODULE.fullmatch(x) or x[7:] in code]
     opening = [*needed.standard_imports, *needed.settings, *libraries, *imports]
-    return "\n\n".join(["\n".join(opening), *map(_bare, needed.functions), body]) + "\n"
+    return "\n".join([*dict.fromkeys(opening), "", code, ""])
 
 
 def short_repro(finding: Finding) -> ShortRepro:

@@ -19,6 +19,8 @@ class Script:
     values: Mapping[str, str]
     ops: Sequence[str]  # under the library's own names, in order
     inferred: Mapping[str, str] = field(default_factory=dict)  # the shapes that the library claims
+    # For an error that our runtime raises and the library does not: its words, and what must hold.
+    rules: Mapping[str, str] = field(default_factory=dict)
     dtype: str = '"{}"'  # what a value's `dtype` equals, given its name
     memory: str = ""  # what tells the memory of one value from that of another
 

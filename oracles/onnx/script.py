@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -31,6 +31,7 @@ class PlainSession(NamedTuple):
     lines: Sequence[str]
     run: str  # gives the list of outputs for `feed`, which has the arrays by name
     inferred: str = ""  # gives the shape that the library claims for output {}
+    rules: Mapping[str, str] = {}  # as in a Script
 
 
 def _type(dtype: DType, dims: Sequence[object]) -> str:
@@ -150,4 +151,4 @@ def script(oracle: "OnnxConsumer", case: Case, turn: int) -> Script:
     values = {x.name: f'feed["{names[x.name]}"]' for x in writer.fed}
     values |= {y: names[y] for y in case.outputs}
     claims = {y: session.inferred.format(i) for i, y in enumerate(case.outputs) if session.inferred}
-    return Script(lines, values, writer.ops, claims)
+    return Script(lines, values, writer.ops, claims, session.rules)

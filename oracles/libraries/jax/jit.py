@@ -32,8 +32,11 @@ class JaxJit(Jax):
     }
     eager = False
 
+    def uncompiled(self) -> Jax:
+        return Jax({"threads": self.options["threads"]}, self.python)
+
     def stages(self) -> dict[str, Oracle]:
-        return {"each op run by itself": Jax({"threads": self.options["threads"]}, self.python)}
+        return {"each op run by itself": self.uncompiled()}
 
     def passes(self) -> dict[str, Oracle]:
         others = self.options["without"]

@@ -11,6 +11,7 @@ from shapefuzz.oracles.base import SEVERAL_THREADS, THREADS, Oracle, Values
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS, input_array
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
+from shapefuzz.oracles.libraries.jax import script
 from shapefuzz.oracles.libraries.jax.accuracy import ALLOWANCES
 from shapefuzz.oracles.libraries.jax.ops import TABLE
 
@@ -32,6 +33,7 @@ class Jax(Oracle):
     # Each function of jax.numpy is a program that XLA compiles, so not every step of one rounds.
     numerics = Numerics(signs_zeros=True, flushes_subnormals=True, overrides=ALLOWANCES)
     eager = True
+    script = script.script
     compile_seconds = 20
 
     def start(self) -> str:

@@ -6,6 +6,7 @@ from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.oracles.base import Values
 from shapefuzz.oracles.judging.refusals import not_implemented
+from shapefuzz.oracles.libraries.onnx import script
 from shapefuzz.oracles.libraries.onnx.optimiser import RUNTIME
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
 from shapefuzz.oracles.onnx.formulas import may_go_astray
@@ -23,6 +24,7 @@ class OnnxBackend(OnnxConsumer):
     keys = {"module": REFERENCE, **OnnxConsumer.keys}
     families = ("edge", "dynamic", "rewrite", "model")
     takes_fed_arguments = True
+    plain_session = script.backend
     refusals = {
         **RUNTIME.refusals,
         r"No implementation for operator '(\w+)'": "there is no {} in this opset",

@@ -12,6 +12,7 @@ from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.engine.ops.base import Role
 from shapefuzz.oracles.base import THREADS, Alibi, Oracle, Values
 from shapefuzz.oracles.judging.verdict import FINDING_KINDS, NOT_JUDGED
+from shapefuzz.oracles.libraries.onnx import script
 from shapefuzz.oracles.libraries.onnxruntime.oracle import OnnxRuntime
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
 from shapefuzz.oracles.onnx.writer import OnnxWriter
@@ -37,6 +38,8 @@ class Optimiser(OnnxConsumer):
     numerics, refusals = RUNTIME.numerics, RUNTIME.refusals
     rules: ClassVar[str] = ""  # as words. Those that mostly clear the way for others come last
     drops_inputs: ClassVar[bool] = False  # that the model does not use, on purpose
+    plain_call: ClassVar[str] = ""  # that optimises the model {}, in a bug report's script
+    plain_session = script.optimiser
     _runner, _optimises = "on_runtime", True
 
     def start(self) -> str:

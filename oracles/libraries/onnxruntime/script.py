@@ -3,6 +3,10 @@
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
 from shapefuzz.oracles.onnx.script import PlainSession, TextWriter, through_runtime
 
+UNOPTIMISED = (  # the `options` of a session that judges another tool's model
+    "options = onnxruntime.SessionOptions()",
+    "options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL",
+)
 _RUN, _INFERRED = "session.run(None, feed)", "session.get_outputs()[{}].shape"
 
 

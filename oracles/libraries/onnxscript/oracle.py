@@ -9,6 +9,7 @@ class OnnxScript(Optimiser):
     name = "onnxscript"
     runtime_files = (*Optimiser.runtime_files, Path(__file__).with_name("runtime.py"))
     remedy = "It needs `pip install 'shapefuzz[onnxscript]'`."
+    plain_call = "onnxscript.optimizer.optimize({})"
     rules = """no_op broadcast_to_matmul cast_constant_of_shape collapse_slices
         MaterializeReshapeShape FuseSuccessiveMin FuseSuccessiveMax FuseMinMaxToClip
         FuseMaxMinToClip FuseSuccessiveClipRelu FuseSuccessiveReluClip FuseSuccessiveRelu

@@ -9,6 +9,7 @@ class OnnxSim(Optimiser):
     name = "onnxsim"
     runtime_files = (*Optimiser.runtime_files, Path(__file__).with_name("runtime.py"))
     remedy = "It needs `pip install 'shapefuzz[onnxsim]'`."
+    plain_call = "onnxsim.simplify({})[0]"
     rules = """eliminate_nop_cast eliminate_nop_flatten eliminate_consecutive_idempotent_ops
         eliminate_nop_monotone_argmax eliminate_nop_pad eliminate_nop_concat
         eliminate_nop_split eliminate_nop_expand eliminate_shape_gather

@@ -9,6 +9,7 @@ class OnnxSlim(Optimiser):
     name = "onnxslim"
     runtime_files = (*Optimiser.runtime_files, Path(__file__).with_name("runtime.py"))
     remedy = "It needs `pip install 'shapefuzz[onnxslim]'`."
+    plain_call = "onnxslim.slim({})"
     rules = """EliminationConcat EliminationReshape EliminationReshapeAs EliminationSlice
         EliminationTranspose EliminationTransposeViewTranspose EliminationUnsqueeze
         EliminationTransposeAsReshape FusionConcatReshape FusionConvAdd

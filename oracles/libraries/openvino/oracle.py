@@ -8,6 +8,7 @@ from shapefuzz.engine.numerics.dtypes import FLOAT16, FLOAT32
 from shapefuzz.engine.numerics.rounding import Allowance, Numerics
 from shapefuzz.engine.values.tensor import Tensor
 from shapefuzz.oracles.base import THREADS, Values
+from shapefuzz.oracles.libraries.openvino import script
 from shapefuzz.oracles.libraries.openvino.defects import DEFECTS
 from shapefuzz.oracles.onnx.allowances import AS_SPECIFIED
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
@@ -74,6 +75,7 @@ class OpenVino(OnnxConsumer):
         overrides=_ALLOWANCES,
     )
     defects = DEFECTS
+    plain_session = script.session
     compile_seconds = 10
 
     def may_change_values(self, case: Case, values: Values) -> bool:

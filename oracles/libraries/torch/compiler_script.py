@@ -33,6 +33,22 @@ class PlainCompilerWriter(PlainWriter, CallWriter):
         lines = dedented(self.lines_of(self.make_arguments, turn))
         return [_VARY.sub(r"torch._dynamo.maybe_mark_dynamic(\1, [\2])", line) for line in lines]
 
+    def for_export(self, oracle: "Torch", turn: int) -> tuple[list[str], str, list[str]]:
+        """The lines that make `Model` and an example, an exporter's arguments after the model, and
+        the lines that then make the inputs of `turn`. The dims are those of the worker's program.
+        """
+        case, program = self.case, Program(standalone=True)
+        oracle.translate([case], program)
+        lines = ["class Model(torch.nn.Module):", f"    def forward(self, {self.arguments}):"]
+        lines += [f"    {line}".rstrip() for line in self.function_f()[1:]]
+        lines += re.findall(r"\w+ = torch.export.Dim.*", program.text)
+        example = max(case.bindings, key=lambda binding: min(binding.values(), default=0))
+        lines += dedented(self.lines_of(self.make_inputs, example))
+        [shapes] = re.findall(r"= exported\(program, \[.*?\], (.*)\)", program.text)
+        arguments = f"({self.arguments},){f', dynamic_shapes={shapes}' * bool(case.dims)}"
+        later = dedented(self.lines_of(self.make_inputs, case.bindings[turn]))
+        return lines, arguments, later if case.bindings[turn] != example or case.writes else []
+
     def in_float64(self, definition: Sequence[str]) -> str | None:
         """The arguments, if they are all that has a narrower float type."""
         narrow = {self.names[x.name] for x in self.fed if x.dtype.is_float and x.dtype.size < 8}
@@ -103,18 +119,7 @@ def compiled(oracle: "Torch", case: Case, turn: int, backend: str) -> Script | N
 
 
 def exported(oracle: "Torch", case: Case, turn: int) -> Script:
-    """The worker's own program declares the dims, and this takes them from there."""
-    writer, program = PlainCompilerWriter(case, oracle.device), Program(standalone=True)
-    oracle.translate([case], program)
-    _, *body = writer.function_f()
-    lines = ["class Model(torch.nn.Module):", f"    def forward(self, {writer.arguments}):"]
-    lines += [f"    {line}".rstrip() for line in body]
-    lines += re.findall(r"\w+ = torch.export.Dim.*", program.text)
-    example = max(case.bindings, key=lambda binding: min(binding.values(), default=0))
-    lines += dedented(writer.lines_of(writer.make_inputs, example))
-    [shapes] = re.findall(r"= exported\(program, \[.*?\], (.*)\)", program.text)
-    arguments = f"({writer.arguments},){f', dynamic_shapes={shapes}' * bool(case.dims)}"
-    lines.append(f"exported = torch.export.export(Model(), {arguments}).module()")
-    if case.bindings[turn] != example or case.writes:
-        lines += dedented(writer.lines_of(writer.make_inputs, case.bindings[turn]))
+    writer = PlainCompilerWriter(case, oracle.device)
+    lines, arguments, later = writer.for_export(oracle, turn)
+    lines += [f"exported = torch.export.export(Model(), {arguments}).module()", *later]
     return writer.script([*lines, *writer.call("exported")], writer.result, oracle.threads)

@@ -73,7 +73,7 @@ class TorchCompiler(Torch):
     ops = tuple(op for op in Torch.ops if op != "nonzero")  # its shape depends on a tensor's data
 
     def uncompiled(self) -> Torch:
-        return Torch({key: self.options[key] for key in Torch.keys}, self.python)
+        return Torch({"device": self.device, "threads": self.options["threads"]}, self.python)
 
     def worded(self, error: str) -> str:
         compiler = re.search(r"\berror: (.*)", error) if "CppCompileError" in error else None

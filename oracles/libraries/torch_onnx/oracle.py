@@ -14,6 +14,7 @@ from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.defects import Defect
 from shapefuzz.oracles.libraries.onnx.optimiser import NOT_RIGHT, RUNTIME, RUNTIMES_FAULT
 from shapefuzz.oracles.libraries.torch.compilers import TorchExport
+from shapefuzz.oracles.libraries.torch_onnx import script
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
 from shapefuzz.oracles.onnx.formulas import may_go_astray
 
@@ -55,7 +56,7 @@ class TorchOnnx(TorchExport):
             lambda case, verdict: re.search(_MISTYPED, verdict.message),
         ),
     )
-    script = Oracle.script
+    script = script.script
     _runner = "runtime"
 
     @property
