@@ -119,7 +119,7 @@ class Grouping:
     def _show_the_worse(self, entry: Entry, finding: Finding, text: str, hit: Hit) -> None:
         """A new bug that first showed as a refusal may go on to give a wrong result."""
         ours, theirs = (LEVELS.index(severity_of(f).level) for f in (entry.finding, finding))
-        if theirs < ours and entry.status == "new" and any(e is entry for e in self.run.entries):
+        if theirs < ours and entry.status == "new":
             entry.finding, entry.reproducer = finding.succeeding(entry.finding), text
             entry.original = hit.failure.case
             self._on_entry(entry)

@@ -7,15 +7,28 @@ import sys
 import bugs_found
 import pytest
 from driving import LONE_CONCAT, execute
-from interpreters import APART, CASES, checker_for, interpreter, require_its_bugs, stored
+from interpreters import (
+    APART,
+    CASES,
+    checker_for,
+    environment_of,
+    interpreter,
+    require_its_bugs,
+    stored,
+)
 from known_bugs import SPECS, folder_of, library_of
 
 from shapefuzz.engine.ops import documented_ops
+from shapefuzz.regressions.finding import read
 from shapefuzz.regressions.replay import replay
 
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
 FIRST_SPECS = {folder_of(spec): spec for spec in reversed(SPECS)}
 BUGS = [(spec, bug) for spec in FIRST_SPECS.values() for bug in library_of(spec).bugs]
+FIRSTS = {path.parent: path for path in sorted(CASES.glob("*/*.case.json"), reverse=True)}
+ORACLE_OF = {folder: read(path).finding.facts.oracle for folder, path in FIRSTS.items()}
+# Those of the libraries that have an interpreter of their own.
+FOLDERS = {f: spec for f, spec in sorted(ORACLE_OF.items()) if environment_of(spec) in APART}
 
 
 @pytest.mark.parametrize(("spec", "bug"), BUGS, ids=[bug.regression for _, bug in BUGS])
@@ -57,15 +70,15 @@ def test_the_totals_count_each_bug_of_the_newest_release_once(tmp_path):
     assert r"| x \| \<b> and `a * b`: `a`<br>b: `b` | high | 1.9 to 1.10<br>1.10 |  |" in page
 
 
-@pytest.mark.parametrize("spec", APART)
+@pytest.mark.parametrize(("folder", "spec"), FOLDERS.items(), ids=[f.name for f in FOLDERS])
 @pytest.mark.slow
-def test_each_stored_bug_still_shows(checker, tmp_path, spec):
+def test_each_stored_bug_still_shows(checker, tmp_path, folder, spec):
     require_its_bugs(checker)
-    done = execute([*PYTEST, CASES / spec, "--shapefuzz-python", interpreter(spec)], tmp_path)
-    count = len(list((CASES / spec).iterdir()))
+    done = execute([*PYTEST, folder, "--shapefuzz-python", interpreter(spec)], tmp_path)
+    count = len(list(folder.iterdir()))
     assert re.search(rf"^{count} xfailed in", done.stdout, re.M), done.stdout
 
 
 def test_the_stored_bugs_skip_without_their_libraries(tmp_path):
-    done = execute([*PYTEST, *(min((CASES / name).iterdir()) for name in APART)], tmp_path)
-    assert re.search(rf"^{len(APART)} skipped in", done.stdout, re.M), done.stdout
+    done = execute([*PYTEST, *map(FIRSTS.get, FOLDERS)], tmp_path)
+    assert re.search(rf"^{len(FOLDERS)} skipped in", done.stdout, re.M), done.stdout
