@@ -97,7 +97,7 @@ def _regressions(options: RunOptions) -> tuple[dict[str, Stored], list[str]]:
     try:
         os.listdir(folder)  # the search below would take any failure for an empty folder
     except OSError as error:
-        is_absent = isinstance(error, FileNotFoundError)
+        is_absent = isinstance(error, FileNotFoundError | NotADirectoryError)
         if not is_absent or (is_chosen and options.command == "nightly"):
             raise Stop(f"{folder}: the regressions cannot be read: {error.strerror}") from None
     found = {
@@ -116,7 +116,7 @@ def _for_the_night(
         for name, finding in statuses.findings.items()
     ]
     replays += [Replay(x.case, None, regression=n) for n, x in regressions.items() if not x.finding]
-    # A short night may not get to all, so those that could fail it go first.
+    # A short night may not get to all, so the regressions that are expected to pass go first.
     replays.sort(key=lambda x: not x.regression or bool(x.finding and x.finding.facts.known))
     worked = {title for run in last_night for title in run.environments}
     return replace(settings, replays=replays, optional=set(settings.optional) - worked)
