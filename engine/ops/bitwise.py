@@ -93,8 +93,10 @@ def _within_width(shift: Bitwise) -> Bitwise:
     return evaluate
 
 
-def _shifted_left(r: Rounding, a: int, b: int) -> int:
-    least: int = r.dtype.min
+def _shifted_left(r: Rounding, a: int, b: int) -> Value:
+    least = r.dtype.min
+    if r.numerics.saturates and not least <= a << b <= r.dtype.max:
+        return None
     return ((a << b) - least) % (1 << 8 * r.dtype.size) + least
 
 

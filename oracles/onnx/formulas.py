@@ -3,12 +3,22 @@
 import math
 
 from shapefuzz.engine.graph.case import Case, Node
+from shapefuzz.engine.numerics.dtypes import FLOAT16
 from shapefuzz.engine.numerics.enclosure import bounds
 from shapefuzz.engine.values.tensor import Tensor
 from shapefuzz.oracles.base import Values
 
 # The signs with which an op hands its operand to Softplus.
 _SOFTPLUS_OF = {"softplus": [1], "log_sigmoid": [-1], "bce_with_logits": [1, -1], "mish": [1]}
+# Those that it defines by several steps in the operand's own dtype.
+_IN_STEPS = """softmax log_softmax softplus log_sigmoid hardsigmoid hardswish gelu mish
+    bce_with_logits var_mean instance_norm""".split()
+
+
+def in_float16_steps(case: Case, known: Values) -> str | None:
+    """An op whose every step may be rounded to float16, so that its error has no useful bound."""
+    ops = (n.op for n in case.nodes if n.op in _IN_STEPS and known[n.name].dtype is FLOAT16)
+    return next(ops, None)
 
 
 def _ends(x: Tensor) -> list[float]:

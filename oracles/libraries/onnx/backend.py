@@ -9,7 +9,7 @@ from shapefuzz.oracles.judging.refusals import not_implemented
 from shapefuzz.oracles.libraries.onnx import script
 from shapefuzz.oracles.libraries.onnx.optimiser import RUNTIME
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
-from shapefuzz.oracles.onnx.formulas import may_go_astray
+from shapefuzz.oracles.onnx.formulas import in_float16_steps, may_go_astray
 from shapefuzz.oracles.onnx.writer import MODEL_BUILDERS, OnnxWriter
 
 REFERENCE = "onnx.reference"  # which has no `prepare`, and is run as it is
@@ -29,7 +29,9 @@ class OnnxBackend(OnnxConsumer):
         **RUNTIME.refusals,
         r"No implementation for operator '(\w+)'": "there is no {} in this opset",
         r"^\w+: ([^\n]{1,60} is not supported[^\n]{0,40})": "{}",
-        r"Reflect padding requires an axis length": "Pad reflects an axis only once",
+        r"Reflect padding (?:requires an|cannot exceed)": "Pad reflects an axis only once",
+        r"Integers to negative integer powers": "an integer's negative power is undefined",
+        r"attempt to get (arg\w+) of an empty": "the {} of nothing is undefined",
         r"^(?:BackendIsNotSupposedToImplementIt|SkipTest): ([^\n]{1,100})": "{}",
     }
     # Nothing is known of the back end, so it may do what ONNX's own runtime does.
@@ -51,7 +53,8 @@ class OnnxBackend(OnnxConsumer):
         return f"load(model(), {self.options['module']!r})"
 
     def may_change_values(self, case: Case, values: Values) -> bool:
-        return may_go_astray(case, values) or RUNTIME.may_change_values(case, values)
+        strays = in_float16_steps(case, values) or may_go_astray(case, values)
+        return bool(strays) or RUNTIME.may_change_values(case, values)
 
     def worded(self, error: str) -> str:
         return RUNTIME.worded(error)

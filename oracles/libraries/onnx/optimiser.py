@@ -26,6 +26,14 @@ _FOLDED = ("add", "sub", "mul", "div", "batch_norm")
 _NODE_NAME = re.compile(r", node name: [^)]*")
 
 
+def telling_ops(case: Case) -> list[str]:
+    """What tells apart the bugs of a pass that has a rule for each op. Any arithmetic may be there
+    only to carry the fault to an output.
+    """
+    ops = {node.op for node in case.nodes}
+    return sorted({op for op in ops if not DEFINITIONS[op].is_elementwise} or ops)
+
+
 class Optimiser(OnnxConsumer):
     """Its runtime defines `optimise(model, without)`."""
 
@@ -37,6 +45,8 @@ class Optimiser(OnnxConsumer):
     takes_fed_arguments = True
     numerics, refusals = RUNTIME.numerics, RUNTIME.refusals
     rules: ClassVar[str] = ""  # as words. Those that mostly clear the way for others come last
+    broad_rules: ClassVar[str] = ""  # further ones, which treat each op in a way of its own
+    folds_with_reference: ClassVar[bool] = False  # so that it has the bugs of onnx's evaluator
     drops_inputs: ClassVar[bool] = False  # that the model does not use, on purpose
     plain_call: ClassVar[str] = ""  # that optimises the model {}, in a bug report's script
     plain_session = script.optimiser
@@ -53,7 +63,8 @@ class Optimiser(OnnxConsumer):
     def session(self, writer: OnnxWriter) -> str:
         threads = f", threads={n}" if (n := self.threads_for(writer.case)) > 1 else ""
         if not self._optimises:
-            return f"optimised(model(), onnx.shape_inference.infer_shapes, on_runtime{threads})"
+            inferring = "onnx.shape_inference.infer_shapes"
+            return f"optimised(model(), {inferring}, {self._runner}{threads})"
         drops = ", drops_inputs=True" * self.drops_inputs
         return f"optimised(model(), {self.function()}, {self._runner}{drops}{threads})"
 
@@ -67,14 +78,23 @@ class Optimiser(OnnxConsumer):
             return []
         before = self._witness("on_runtime", optimises=False)
         elsewhere = self._witness("on_reference", optimises=True)
+        evaluator = self._witness("on_reference", optimises=False)
+        inherited = Alibi(
+            evaluator, ("value", "shape", "dtype"), "onnx's evaluator, which it uses, is wrong"
+        )
         return [
             Alibi(before, NOT_RIGHT, "ONNX Runtime or onnx's inference is wrong before the pass"),
             Alibi(elsewhere, ("agree",), RUNTIMES_FAULT),
+            *[inherited] * self.folds_with_reference,
         ]
 
     def passes(self) -> dict[str, Oracle]:
         others = self.options.get("without", "")
-        return {r: self.having(without=f"{others}:{r}".lstrip(":")) for r in self.rules.split()}
+        rules = f"{self.rules} {self.broad_rules}".split()
+        return {rule: self.having(without=f"{others}:{rule}".lstrip(":")) for rule in rules}
+
+    def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
+        return telling_ops(case) if optimiser_pass in self.broad_rules.split() else []
 
     def numerics_for(self, case: Case) -> Numerics:
         """Folding constant arithmetic into weights, which is an optimiser's job, rounds anew."""

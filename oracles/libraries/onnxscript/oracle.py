@@ -13,11 +13,12 @@ class OnnxScript(Optimiser):
     rules = """no_op broadcast_to_matmul cast_constant_of_shape collapse_slices
         MaterializeReshapeShape FuseSuccessiveMin FuseSuccessiveMax FuseMinMaxToClip
         FuseMaxMinToClip FuseSuccessiveClipRelu FuseSuccessiveReluClip FuseSuccessiveRelu
-        FuseSuccessiveClip CastCast CastIdentity ExpandIdentity ReshapeReshape
-        Flatten2Reshape SlicesSplit TransposeIdentity TransposeTranspose UnsqueezeUnsqueeze
-        SqueezeReshape1d ScatterAllDynamic ScatterAllStatic FuseConvPad FuseConvIntegerPad
-        NormalizePadFormatConv NormalizePadFormatConvInteger FuseBatchNormIntoConv
-        FuseBatchNormIntoConvTranspose FuseBatchNormIntoGemm RemoveOptionalBiasFromConv
-        RemoveOptionalBiasFromConvTranspose RemoveOptionalBiasFromQLinearConv
-        RemoveOptionalBiasFromGemm CommonSubexpressionEliminationPass
-        DeduplicateInitializersPass FoldConstantsPass"""
+        FuseSuccessiveClip CastCast CastIdentity ExpandIdentity ReshapeReshape Flatten2Reshape
+        SlicesSplit TransposeIdentity TransposeTranspose UnsqueezeUnsqueeze SqueezeReshape1d
+        ScatterAllDynamic ScatterAllStatic FuseConvPad FuseConvIntegerPad NormalizePadFormatConv
+        NormalizePadFormatConvInteger FuseBatchNormIntoConv FuseBatchNormIntoConvTranspose
+        FuseBatchNormIntoGemm RemoveOptionalBiasFromConv RemoveOptionalBiasFromConvTranspose
+        RemoveOptionalBiasFromQLinearConv RemoveOptionalBiasFromGemm
+        CommonSubexpressionEliminationPass DeduplicateInitializersPass RemoveUnusedNodesPass"""
+    broad_rules = "FoldConstantsPass"
+    folds_with_reference = True

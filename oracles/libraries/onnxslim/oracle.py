@@ -12,9 +12,9 @@ class OnnxSlim(Optimiser):
     plain_call = "onnxslim.slim({})"
     rules = """EliminationConcat EliminationReshape EliminationReshapeAs EliminationSlice
         EliminationTranspose EliminationTransposeViewTranspose EliminationUnsqueeze
-        EliminationTransposeAsReshape FusionConcatReshape FusionConvAdd
-        FusionConvTransposeAdd FusionConvBN FusionConvTransposeBN FusionConvMul
-        FusionConvTransposeMul FusionGemmMul FusionGemmAdd FusionGemm FusionPadConv
-        FusionReduce weight_tying subexpression_elimination dead_node_elimination
-        constant_folding shape_inference"""
+        EliminationTransposeAsReshape FusionConcatReshape FusionConvAdd FusionConvTransposeAdd
+        FusionConvBN FusionConvTransposeBN FusionConvMul FusionConvTransposeMul FusionGemmMul
+        FusionGemmAdd FusionGemm FusionPadConv FusionReduce weight_tying
+        subexpression_elimination"""
+    broad_rules = "dead_node_elimination constant_folding shape_inference"
     drops_inputs = True  # it cleans up with `remove_unused_graph_inputs=True`

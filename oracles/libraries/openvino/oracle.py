@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from shapefuzz.engine.graph.case import Case
+from shapefuzz.engine.graph.case import Case, Node
 from shapefuzz.engine.numerics.dtypes import FLOAT16, FLOAT32
 from shapefuzz.engine.numerics.rounding import Allowance, Numerics
 from shapefuzz.engine.values.tensor import Tensor
@@ -17,15 +17,23 @@ from shapefuzz.oracles.onnx.ops.layers import LAYER_ALLOWANCES
 from shapefuzz.oracles.onnx.writer import MODEL_BUILDERS, OnnxWriter
 
 _POLYNOMIAL = "oneDNN takes Abramowitz and Stegun's polynomial from 1, so its error is absolute"
+_HALVED = "its exponential is twice a half, and that half is flushed when it is subnormal"
 _ALLOWANCES = (
     *AS_SPECIFIED,
     *LAYER_ALLOWANCES,
     Allowance(("erf",), (FLOAT16, FLOAT32), 4, 6e-7, _POLYNOMIAL),
+    Allowance(("exp", "sigmoid"), (FLOAT32,), 4, 2 * FLOAT32.min_normal, _HALVED),
 )
+_LINEAR = ("add", "sub", "mul", "div")
+_BY_GATHER = """embedding embedding_bag index select take unbind im2col unfold diagonal roll
+    masked_scatter""".split()
 _REFUSALS = {
     r"No conversion rule found for operations: ([\w.-]+)": "the front end has no {}",
     r"(?:Unsupported|does not support|doesn't support) ([^\n]{1,80})": "it does not support {}",
     r"([^\n:]{1,80} (?:is|are) not supported)": "{}",
+    r"(\w+) is only supported for 4D": "{} takes two spatial axes",
+    r"Col2Im '\w+' attribute must have size|output_size must be a 1D": "Col2Im takes two axes",
+    r"must be divisible by the block size": "a quantisation takes only whole blocks",
     r"`fmod` attribute must be set to 1": "this release predates opset 28's Mod",
 }
 # Each layer that an error passes through wraps it in its own place, and in the names of nodes.
@@ -52,6 +60,13 @@ def _is_regrouped(case: Case, values: Values) -> bool:
     zeros = (values[n.args[2]] for n in case.nodes if n.op == "dequantize" and n.args[2:])
     is_shifted = any(not zero.whole or any(zero.elements.all()) for zero in zeros)
     return is_shifted or "fake_quantize" in ops or {"quantize", "dequantize"} <= ops
+
+
+def _merges_constants(case: Case) -> bool:
+    """LinOpSequenceFusion takes (x + a) + b for x + (a + b), and likewise products, on purpose."""
+    constants = {x.name for x in case.inputs if x.constant and x.dtype.is_float}
+    steps = [n for n in case.nodes if n.op in _LINEAR and constants.intersection(n.args)]
+    return any(first.name in second.args for first in steps for second in steps)
 
 
 class OpenVino(OnnxConsumer):
@@ -84,12 +99,16 @@ class OpenVino(OnnxConsumer):
         return (
             any(map(_has_subnormals, constants))
             or _is_regrouped(case, values)
+            or _merges_constants(case)
             or may_go_astray(case, values)
         )
 
     def session(self, writer: OnnxWriter) -> str:
         threads = self.threads_for(writer.case)
         return f"load(model(){f', threads={threads}' * (threads > 1)})"
+
+    def kernel_of(self, node: Node) -> str:
+        return "index_select" if node.op in _BY_GATHER else node.op
 
     def worded(self, error: str) -> str:
         cause = _WRAPPING.sub("", error).strip()

@@ -12,7 +12,12 @@ from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.oracles.base import THREADS, Alibi, Oracle, Values
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.defects import Defect
-from shapefuzz.oracles.libraries.onnx.optimiser import NOT_RIGHT, RUNTIME, RUNTIMES_FAULT
+from shapefuzz.oracles.libraries.onnx.optimiser import (
+    NOT_RIGHT,
+    RUNTIME,
+    RUNTIMES_FAULT,
+    telling_ops,
+)
 from shapefuzz.oracles.libraries.torch.compilers import TorchExport
 from shapefuzz.oracles.libraries.torch_onnx import script
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
@@ -83,6 +88,12 @@ class TorchOnnx(TorchExport):
             Alibi(self._witness("export"), NOT_RIGHT, "torch.export does not get it right"),
             Alibi(self._witness("reference"), ("agree",), RUNTIMES_FAULT),
         ]
+
+    def uncompiled(self) -> None:
+        """A failure is a finding only if eager torch is right."""
+
+    def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
+        return telling_ops(case)
 
     def passes(self) -> dict[str, Oracle]:
         is_on = self.options["optimiser"] == "on"

@@ -15,6 +15,7 @@ from shapefuzz.oracles.codegen.program import listed
 from shapefuzz.oracles.libraries.tvm import script
 from shapefuzz.oracles.onnx.allowances import AS_SPECIFIED
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer, ops_in
+from shapefuzz.oracles.onnx.formulas import in_float16_steps
 from shapefuzz.oracles.onnx.ops.layers import LAYER_ALLOWANCES
 from shapefuzz.oracles.onnx.writer import MODEL_BUILDERS, OnnxWriter
 
@@ -40,9 +41,6 @@ _REFUSALS = {
     r"TopK k must be a constant": "TopK takes a constant k",
     r"emit_te now only supports Tensor that has ShapeExpr": "an op needs its operand's shape",
 }
-# It follows ONNX's definitions of these, which are formulas in the operand's own dtype.
-_IN_STEPS = """softmax log_softmax softplus log_sigmoid hardsigmoid hardswish gelu mish
-    bce_with_logits var_mean instance_norm"""
 _BY_EXP = "is worked out from exp(2x), so its error is absolute"
 _ALLOWANCES = (
     *AS_SPECIFIED,
@@ -90,9 +88,8 @@ class Tvm(OnnxConsumer):
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         super().admit(case, values)
-        for node in case.nodes:
-            if node.op in _IN_STEPS.split() and values[0][node.name].dtype is FLOAT16:
-                raise Unsupported(f"a float16 {node.op} rounds every step to float16")
+        if op := in_float16_steps(case, values[0]):
+            raise Unsupported(f"a float16 {op} rounds every step to float16")
 
     def worded(self, error: str) -> str:
         error = re.sub(

@@ -41,6 +41,7 @@ def result(numerics, op, dtype, *operands, **attrs):
         (NARROWING, "add", "int64", [2**29, 2**29], {}, [2**30], 0),
         (BOTH, "concat", "float64", ["inf"], {"axis": 0}, [FLOAT32.max, inf], 3e38),
         (SATURATING, "add", "uint8", [200, 200], {}, [144, 255], None),
+        (SATURATING, "left_shift", "uint8", [127, 7], {}, [128, 255], None),
         (SATURATING, "add", "uint8", [100, 100], {}, [200], 255),
         (SATURATING, "cast", "int32", [300], {"to": "int8"}, [44, 127], None),
     ],
