@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from shapefuzz.engine.graph.case import Binding, Case, Input
@@ -13,7 +14,17 @@ from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
 from shapefuzz.oracles.libraries.jax import script
 from shapefuzz.oracles.libraries.jax.accuracy import ALLOWANCES
+from shapefuzz.oracles.libraries.jax.extremes import (
+    AMONG_SUBNORMALS,
+    has_subnormals,
+    leaves_the_range_inside,
+    may_scale_an_empty_sum,
+)
 from shapefuzz.oracles.libraries.jax.ops import TABLE
+
+# Each function of jax.numpy is a program that XLA compiles, so not every step of one rounds.
+_NUMERICS = Numerics(signs_zeros=True, flushes_subnormals=True, overrides=ALLOWANCES)
+_WITH_SUBNORMALS = replace(_NUMERICS, overrides=ALLOWANCES + AMONG_SUBNORMALS)
 
 
 class Jax(Oracle):
@@ -30,14 +41,21 @@ class Jax(Oracle):
         r"module 'jax[\w.]*' has no attribute '(\w+)'": "this release has no {}",
         r"got an unexpected keyword argument '(\w+)'": "this release has no {}",
     }
-    # Each function of jax.numpy is a program that XLA compiles, so not every step of one rounds.
-    numerics = Numerics(signs_zeros=True, flushes_subnormals=True, overrides=ALLOWANCES)
+    numerics = _NUMERICS
     eager = True
     script = script.script
     compile_seconds = 20
 
     def start(self) -> str:
         return f"start(threads={self.options['threads']})"
+
+    def numerics_for(self, case: Case) -> Numerics:
+        return _WITH_SUBNORMALS if has_subnormals(case) else self.numerics
+
+    def may_change_values(self, case: Case, values: Values) -> bool:
+        return not case.shapes_only and (
+            leaves_the_range_inside(case, values) or may_scale_an_empty_sum(case, values)
+        )
 
     def fed(self, case: Case) -> list[Input]:
         return list(case.inputs)

@@ -1,0 +1,112 @@
+"""JAX's symbolic shapes, passes, limits and reproducers, and what it is allowed."""
+
+import psutil
+import pytest
+from driving import case, node, tensor
+from library_checks import assert_reproduces, assert_unsupported, one_node
+
+from shapefuzz.fuzz.triage.attribution import by_stage, responsible_pass
+from shapefuzz.oracles.codegen.program import Program
+from shapefuzz.oracles.libraries.jax import jit
+from shapefuzz.oracles.spec import oracle_from
+
+
+@pytest.fixture
+def spec():
+    return "jax:jit"
+
+
+def chain(x, *steps):
+    """Each step is an op, or an op and a constant for its second operand."""
+    inputs, nodes = [tensor("y0", "float32", [2], x)], []
+    for i, (op, *second) in enumerate(
+        step if isinstance(step, tuple) else [step] for step in steps
+    ):
+        inputs += [tensor(f"c{i}", "float32", [], [c], constant=True) for c in second]
+        nodes.append(node(f"y{i + 1}", op, f"y{i}", *[f"c{i}"] * len(second)))
+    return case(inputs, nodes)
+
+
+def sum_under(*bindings):
+    x, z = (tensor(name, "int64", [size]) for name, size in ("xm", "zn"))
+    dims = {"m": [0, 9], "n": "*"}
+    return case(
+        [x, z],
+        [node("y", "add", "x", "z")],
+        dims=dims,
+        bindings=[dict(zip("mn", b)) for b in bindings],
+    )
+
+
+def test_dims_that_vary_are_traced_once_and_a_size_of_0_apart(checker):
+    varying = sum_under((2, 2), (0, 0), (9, 9))
+    checker.oracle.translate([varying], program := Program(standalone=True))
+    assert [program.text.count(word) for word in ("exported(", "compiled(symbolic)")] == [1, 2]
+    [verdict] = checker.check([varying])
+    assert (verdict.kind, verdict.checked) == ("agree", 11)
+
+
+def test_a_symbolic_dim_that_broadcasts_is_unsupported(checker):
+    assert_unsupported(checker, sum_under((2, 2), (1, 3)), "prove them equal")
+
+
+MERGED = [
+    chain([100, 1], "exp", "log"),
+    chain([1e-3, 1], ("add", 1e8), ("sub", 1e8)),
+    chain([1e-30, 1e-20], ("mul", 1e30), ("mul", 1e20)),
+]
+
+
+@pytest.mark.parametrize("merged", MERGED)
+def test_a_documented_simplification_is_no_finding(checker, monkeypatch, merged):
+    assert checker.check([merged])[0].kind == "agree"
+    monkeypatch.setattr(jit, "may_be_rearranged", lambda case: False)
+    assert checker.check([merged])[0].kind == "value"
+
+
+def test_ops_that_cannot_merge_are_judged(checker):
+    [verdict] = checker.check([chain([100, 1], "log", "exp", ("add", 1), ("mul", 2))])
+    assert (verdict.kind, verdict.checked) == ("agree", 2)
+
+
+def test_a_change_that_only_jit_makes_is_put_down_to_its_pass(checker, monkeypatch):
+    monkeypatch.setattr(jit, "may_be_rearranged", lambda case: False)
+    [(stage, verdict)] = by_stage(checker, MERGED[2])
+    assert (stage, verdict.kind) == ("each op run by itself", "agree")
+    assert responsible_pass(checker, MERGED[2]) == "algsimp"
+
+
+def floats(*values, name="x"):
+    return tensor(name, "float32", [len(values)], list(values))
+
+
+@pytest.mark.parametrize("spec", ["jax"])
+@pytest.mark.parametrize(
+    "allowed",
+    [
+        one_node("remainder", floats(1e-45), floats(-1e-17, name="z")),
+        one_node("sort", floats(1e-45, -1e-45)),
+        one_node("std", floats(1e30, 0)),
+        one_node("instance_norm", tensor("x", "float32", [1, 1, 2], [2e-38, 0]), eps=0.5),
+        case(
+            [floats(), floats(0, name="z")],
+            [node("y", "div", "x", "z")],
+            gradients={"of": "y", "wrt": ["z"]},
+        ),
+    ],
+    ids=["passed on", "tied", "squares overflow", "a flushed mean", "0 * inf"],
+)
+def test_the_ends_of_the_range_are_no_finding(checker, allowed):
+    assert checker.check([allowed])[0].kind == "agree"
+
+
+def test_threads_size_the_pool_of_xla(lab, checker):
+    def running(threads):
+        other = lab.checker(oracle_from(f"jax,threads={threads}", checker.oracle.python))
+        return psutil.Process(other._worker.pid).num_threads()
+
+    assert running(1) + 5 <= running(6)
+
+
+def test_a_reproducer_runs_on_jax_alone(tmp_path):
+    assert_reproduces(tmp_path, "jax-std-10afb977")
