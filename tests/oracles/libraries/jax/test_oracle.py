@@ -5,9 +5,10 @@ import pytest
 from driving import case, node, tensor
 from library_checks import assert_reproduces, assert_unsupported, one_node
 
+from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.fuzz.triage.attribution import by_stage, responsible_pass
 from shapefuzz.oracles.codegen.program import Program
-from shapefuzz.oracles.libraries.jax import jit
+from shapefuzz.oracles.libraries.jax.oracle import Jax
 from shapefuzz.oracles.spec import oracle_from
 
 
@@ -50,30 +51,31 @@ def test_a_symbolic_dim_that_broadcasts_is_unsupported(checker):
     assert_unsupported(checker, sum_under((2, 2), (1, 3)), "prove them equal")
 
 
-MERGED = [
-    chain([100, 1], "exp", "log"),
-    chain([1e-3, 1], ("add", 1e8), ("sub", 1e8)),
-    chain([1e-30, 1e-20], ("mul", 1e30), ("mul", 1e20)),
-]
-
-
-@pytest.mark.parametrize("merged", MERGED)
-def test_a_documented_simplification_is_no_finding(checker, monkeypatch, merged):
-    assert checker.check([merged])[0].kind == "agree"
-    monkeypatch.setattr(jit, "may_be_rearranged", lambda case: False)
-    assert checker.check([merged])[0].kind == "value"
-
-
-def test_ops_that_cannot_merge_are_judged(checker):
-    [verdict] = checker.check([chain([100, 1], "log", "exp", ("add", 1), ("mul", 2))])
-    assert (verdict.kind, verdict.checked) == ("agree", 2)
+@pytest.mark.parametrize(
+    ("steps", "checked"),
+    [
+        (["exp", "copy", "log"], 0),
+        ([("add", 1e8), ("sub", 1e8)], 0),
+        ([("mul", 1e30), ("div", 1e20)], 0),
+        (["log", "exp", ("add", 1), ("mul", 2)], 2),
+    ],
+)
+def test_values_are_judged_unless_ops_may_merge(checker, steps, checked):
+    [verdict] = checker.check([chain([3, 1], *steps)])
+    assert (verdict.kind, verdict.checked) == ("agree", checked)
 
 
 def test_a_change_that_only_jit_makes_is_put_down_to_its_pass(checker, monkeypatch):
-    monkeypatch.setattr(jit, "may_be_rearranged", lambda case: False)
-    [(stage, verdict)] = by_stage(checker, MERGED[2])
+    """The fault is planted in the judge, which here forbids a fused multiply-add."""
+    strict = Numerics(rounds_every_op=True)
+    monkeypatch.setattr(Jax, "numerics_for", lambda self, case: strict)
+    nodes = [node("square", "mul", "x", "x"), node("y", "add", "square", "z")]
+    fused = case([floats(1 + 2**-13), floats(-1, name="z")], nodes)
+    if checker.check([fused])[0].kind == "agree":
+        pytest.skip("this processor has no fused multiply-add")
+    [(stage, verdict)] = by_stage(checker, fused)
     assert (stage, verdict.kind) == ("each op run by itself", "agree")
-    assert responsible_pass(checker, MERGED[2]) == "algsimp"
+    assert responsible_pass(checker, fused) == "fusion"
 
 
 def floats(*values, name="x"):
