@@ -1,6 +1,7 @@
 """A bug report's script is short, and fails on the real library just where a worker does."""
 
 import re
+import sys
 
 import onnx
 import pytest
@@ -107,6 +108,7 @@ OTHERS = [
         for name in SCRIPTED
         if name not in (*QUICK, *"onnx:pass torch:cuda dynet:autobatch".split())
     ),
+    "onnxruntime,optimiser=off",
     "onnx:backend,module=onnxruntime.backend",
     "onnx:pass,function=onnx.shape_inference:infer_shapes",
 ]
@@ -120,6 +122,23 @@ def test_it_passes_where_the_library_is_right(tmp_path, spec):
     *right, wrong = run(spec, tmp_path, [*texts, texts[0].replace("\nassert ", "\nassert not ")])
     assert [status for status, _ in right] == [0] * len(texts), right
     assert wrong[0] == 1 and "AssertionError" in wrong[1]
+
+
+PLANTED_PASSES = """
+def pins(model): model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 2
+def renames(model): model.graph.output[0].name = model.graph.node[-1].output[0] = "other"
+"""
+
+
+def test_it_shows_a_pass_that_changes_the_models_interface(tmp_path):
+    (tmp_path / "planted_passes.py").write_text(PLANTED_PASSES)
+    first, texts = "import sys, onnx, onnxruntime; sys.path.append('.')", []
+    for name, words in ("pins", "an input's type"), ("renames", "the model's outputs"):
+        finding = claimed(f"onnx:pass,function=planted_passes:{name}", RIGHT["dynamic"], "error")
+        message = f"ValueError: the optimiser changed {words}"
+        texts.append(short_repro(finding.amended(message=message, binding=0)).text)
+    for status, log in run_scripts(sys.executable, tmp_path, texts, first):
+        assert status == 1 and "model.graph" in log and "AssertionError" in log, log
 
 
 def test_the_script_of_a_compiler_prints_eager_and_float64_too():
