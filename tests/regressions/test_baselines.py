@@ -1,6 +1,9 @@
+from copy import copy
+
 from driving import case, node, tensor
 
 from shapefuzz.oracles.judging.verdict import Difference
+from shapefuzz.oracles.spec import oracle_from
 from shapefuzz.regressions.baselines import baselines
 from shapefuzz.regressions.finding import Facts, Finding
 
@@ -14,8 +17,9 @@ def planted(spec):
 
 
 def test_a_compilers_wrong_value_is_set_beside_eager_and_float64(on):
-    spec = "torch:compile,backend=aot_eager"
-    assert baselines(on(spec), planted(spec)) == [
+    checker = copy(on("torch"))  # nothing is compiled, so this nursery will do
+    checker.oracle = oracle_from("torch:compile")
+    assert baselines(checker, planted("torch:compile")) == [
         "Eager, y[1] is 2048.0.",
         "Eager in float64, y[1] is 2049.0.",
     ]
