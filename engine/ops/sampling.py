@@ -153,7 +153,7 @@ class GridSample(Op):
         return Type(x.dtype, (*x.shape[:2], *grid.shape[1:-1]))
 
     def evaluate(self, result: Result, x: Tensor, grid: Tensor, **attrs: Any) -> Elements:
-        sampler, rank = Sampler(x.shape[2:], x.dtype, **attrs), grid.shape[-1]
+        sampler, rank = Sampler(x.shape[2:], result.rounding.dtype, **attrs), grid.shape[-1]
         area, points, taps_at = prod(x.shape[2:]), prod(result.shape[2:]), cache(sampler.taps)
 
         def element(i: int, source: Elements, coordinates: Elements) -> Value:
@@ -208,7 +208,7 @@ class GridSpread(GridGradient):
     def evaluate(
         self, result: Result, dy: Tensor, x: Tensor, grid: Tensor, **attrs: Any
     ) -> Elements:
-        sampler, rank = Sampler(x.shape[2:], x.dtype, **attrs), grid.shape[-1]
+        sampler, rank = Sampler(x.shape[2:], result.rounding.dtype, **attrs), grid.shape[-1]
         area, points = prod(x.shape[2:]), prod(dy.shape[2:])
 
         @cache
@@ -245,7 +245,7 @@ class GridSlope(GridGradient):
     def evaluate(
         self, result: Result, dy: Tensor, x: Tensor, grid: Tensor, **attrs: Any
     ) -> Elements:
-        sampler, rank = Sampler(x.shape[2:], x.dtype, **attrs), grid.shape[-1]
+        sampler, rank = Sampler(x.shape[2:], result.rounding.dtype, **attrs), grid.shape[-1]
         channels, area, points = x.shape[1], prod(x.shape[2:]), prod(dy.shape[2:])
 
         def element(i: int, incoming: Elements, source: Elements, coordinates: Elements) -> Value:

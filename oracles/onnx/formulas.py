@@ -47,7 +47,7 @@ def _softplus_may_overflow(node: Node, known: Values) -> bool:
 
 def _stashes_in_float32(node: Node, known: Values) -> bool:
     """LayerNormalization has its statistics in float32, even of float64."""
-    return node.op == "layer_norm" and known[node.name].dtype.is_double
+    return node.op in ("layer_norm", "layer_norm_stats") and known[node.name].dtype.is_double
 
 
 def may_go_astray(case: Case, known: Values) -> bool:

@@ -37,7 +37,10 @@ def telling_ops(case: Case) -> list[str]:
 class Optimiser(OnnxConsumer):
     """Its runtime defines `optimise(model, without)`."""
 
-    runtime_files = (*RUNTIME.runtime_files, _HERE / "optimiser_runtime.py")
+    runtime_files: ClassVar[tuple[Path, ...]] = (
+        *RUNTIME.runtime_files,
+        _HERE / "optimiser_runtime.py",
+    )
     requirements = (("", "onnx"), ("", "onnxruntime"))
     keys = {"without": "", "threads": "", **OnnxConsumer.keys}
     choices = {"threads": THREADS, **OnnxConsumer.choices}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.dims import Range
@@ -72,7 +72,7 @@ class TorchCompiler(Torch):
     eager = has_meta_tensors = False
     ops = tuple(op for op in Torch.ops if op != "nonzero")  # its shape depends on a tensor's data
 
-    def uncompiled(self) -> Torch:
+    def uncompiled(self) -> Torch | None:
         return Torch({"device": self.device, "threads": self.options["threads"]}, self.python)
 
     def worded(self, error: str) -> str:
@@ -118,7 +118,7 @@ def _loses_only_its_top(error: str) -> bool:
 
 class TorchExport(TorchCompiler):
     name = "torch:export"
-    families = ("edge", "dynamic", "model", "inplace")
+    families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "model", "inplace")
     compile_seconds = 30
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:

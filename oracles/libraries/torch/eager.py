@@ -53,7 +53,7 @@ class Torch(Oracle):
     name = "torch"
     runtime_files: ClassVar[tuple[Path, ...]] = (ARRAYS, Path(__file__).with_name("runtime.py"))
     remedy = "It needs `pip install torch numpy`."
-    requirements = (("<2.3", "numpy<2"),)
+    requirements: ClassVar[tuple[tuple[str, str], ...]] = (("<2.3", "numpy<2"),)
     keys = {"device": "cpu", "threads": ""}
     choices = {"threads": THREADS}
     ops, promotion = TABLE.ops, TORCH

@@ -21,7 +21,9 @@ def warm_up(backend: str) -> None:
         return
     with suppress(Exception):  # a worker meets the same error, and reports it
         compiled(lambda x: x + 1, backend)(torch.zeros(2))
-        x = torch.ones(2, 17, requires_grad=True)
+        # With no GPU, a CUDA build traces with a stand-in device. Autograd would start a thread for
+        # that, and then refuse to work in any fork.
+        x = torch.ones(2, 17, requires_grad=not torch.backends.cuda.is_built())
         packed(compiled(lambda x: (x.repeat(1, 2) + 1).sum(0), backend, dynamic=True))(x)
     gc.collect()
     gc.freeze()

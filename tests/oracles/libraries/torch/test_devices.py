@@ -139,6 +139,17 @@ def test_asking_for_a_gpu_in_a_compilers_nursery_leaves_the_driver_alone(monkeyp
     assert not torch.cuda.is_available() and not driver.called
 
 
+def test_the_nursery_of_a_cuda_build_leaves_autograd_alone(monkeypatch):
+    scope, given = {}, []
+    exec("\n".join(oracle_from("torch:compile").runtime), scope)
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    scope.update(compiled=lambda *_, **__: given.append, packed=lambda f: f, gc=mock.Mock())
+    scope.update(sys=mock.Mock())
+    scope["warm_up"]("aot_eager")
+    assert [x.requires_grad for x in given] == [False, False]
+
+
 class Roomy(Torch):
     def start(self):
         return f"dict({super().start()}, device_memory={80 * GIB})"
