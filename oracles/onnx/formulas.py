@@ -11,7 +11,7 @@ from shapefuzz.oracles.base import Values
 # The signs with which an op hands its operand to Softplus.
 _SOFTPLUS_OF = {"softplus": [1], "log_sigmoid": [-1], "bce_with_logits": [1, -1], "mish": [1]}
 # Those that it defines by several steps in the operand's own dtype.
-_IN_STEPS = """softmax log_softmax softplus log_sigmoid hardsigmoid hardswish gelu mish
+_IN_STEPS = """softmax log_softmax softplus log_sigmoid hardsigmoid hardswish gelu mish swish
     bce_with_logits var_mean instance_norm""".split()
 
 

@@ -200,7 +200,11 @@ class Worker:
         if code == -signal.SIGKILL:
             return Death("killed", "was killed from outside", None)
         how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
-        last_words = log.partition("Fatal Python error")[0].strip()[-500:]
+        said = log.partition("Fatal Python error")[0].strip()
+        # A failed check of glog's or Abseil's is followed by pages of frames.
+        last_words = (
+            said[said.rfind("Check failed:") :][:500] if "Check failed:" in said else said[-500:]
+        )
         return Death("crash", f"died with {how}\n{last_words}".strip(), _last_line(log))
 
     def _abort(self, kind: Literal["timeout", "memory"], message: str) -> Death:

@@ -8,6 +8,7 @@ from shapefuzz.engine.numerics.dtypes import FLOAT16, FLOAT32
 from shapefuzz.engine.numerics.rounding import Allowance, Numerics
 from shapefuzz.engine.values.tensor import Tensor
 from shapefuzz.oracles.base import THREADS, Values
+from shapefuzz.oracles.libraries.onnx.optimiser import RUNTIME
 from shapefuzz.oracles.libraries.openvino import script
 from shapefuzz.oracles.libraries.openvino.defects import DEFECTS
 from shapefuzz.oracles.onnx.allowances import AS_SPECIFIED
@@ -34,6 +35,8 @@ _REFUSALS = {
     r"(\w+) is only supported for 4D": "{} takes two spatial axes",
     r"Col2Im '\w+' attribute must have size|output_size must be a 1D": "Col2Im takes two axes",
     r"must be divisible by the block size": "a quantisation takes only whole blocks",
+    r"Batch size is zero": "a pooling takes no empty batch",
+    r"only supports resize on spatial": "it resizes only spatial axes",
     r"`fmod` attribute must be set to 1": "this release predates opset 28's Mod",
 }
 # Each layer that an error passes through wraps it in its own place, and in the names of nodes.
@@ -108,7 +111,7 @@ class OpenVino(OnnxConsumer):
         return f"load(model(){f', threads={threads}' * (threads > 1)})"
 
     def kernel_of(self, node: Node) -> str:
-        return "index_select" if node.op in _BY_GATHER else node.op
+        return "index_select" if node.op in _BY_GATHER else RUNTIME.kernel_of(node)
 
     def worded(self, error: str) -> str:
         cause = _WRAPPING.sub("", error).strip()

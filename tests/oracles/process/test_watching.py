@@ -86,3 +86,9 @@ def test_a_leak_is_blamed_on_its_own_case(with_neg):
 def test_a_cache_that_fills_up_is_no_leak(with_neg):
     checker = with_neg(f"{LEAKS}\ndel _kept()[:-12]")
     assert {verdict.kind for verdict in checker.check([NEG] * 20, timeout=30)} == {"agree"}
+
+
+def test_a_crash_keeps_the_failed_check_that_its_frames_follow(with_neg):
+    log = "F1 a.cc:1] Check failed: planted\\n" + "@ 0x1 frame\\n" * 200
+    [verdict] = with_neg(f'import os; os.write(2, b"{log}"); os.abort()').check([NEG])
+    assert verdict.message.splitlines()[1] == "Check failed: planted"
