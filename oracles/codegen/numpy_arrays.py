@@ -37,9 +37,18 @@ def input_array(program: Program, x: Input, binding: Binding) -> str:
     return text if stored == shape else f"np.broadcast_to({text}, {shape})"
 
 
+def is_uniform(x: Input, count: int) -> bool:
+    """Whether a person would write its `count` elements as one."""
+    return (
+        4 < count <= MOST_REPEATED and len({*map(repr, x.fill.values)}) == 1 and not x.fill.markers
+    )
+
+
 def plain_array(x: Input, binding: Binding) -> str:
     """For a script. It needs our helpers only if it has markers, or is too large to hold."""
     program, shape, cycle = Program(standalone=True), x.sizes(binding), x.fill.cycle()
+    if is_uniform(x, prod(shape)) and not x.layout.broadcast:
+        return f'np.full({shape}, {literal(x.dtype, cycle[0])}, "{x.dtype}")'
     is_repeated = max(len(cycle), LONGEST_SPELLED) < prod(shape) <= MOST_REPEATED
     if is_repeated and not (x.fill.markers or x.layout.broadcast):
         return f"np.resize({dense_array(program, x.dtype, cycle, (len(cycle),))}, {shape})"

@@ -103,7 +103,9 @@ class TextWriter(OnnxWriter):
                 if prod(shape) <= LONGEST_SPELLED and not x.layout.broadcast:
                     values = Periodic(prod(shape), x.fill.cycle(), x.fill.markers).all()
                     self._literals[names[x.name]] = Constant(x.dtype, values, shape)
-        spelled = {name: x for name, x in self._literals.items() if x.dtype is not FLOAT16}
+        # The text has a float16 only as its bits, and an empty tensor with no `raw_data`, which
+        # OpenVINO reads differently.
+        spelled = {n: x for n, x in self._literals.items() if x.values and x.dtype is not FLOAT16}
         constants = listed(
             f"{_type(x.dtype, x.shape)} {name} = {_elements(x.dtype, x.values)}"
             for name, x in spelled.items()

@@ -7,9 +7,10 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from shapefuzz.engine.graph.case import DENSE, Binding, Case, Input, gradient_name
-from shapefuzz.oracles.codegen.numpy_arrays import MOST_REPEATED
+from shapefuzz.oracles.codegen.numpy_arrays import MOST_REPEATED, is_uniform
 from shapefuzz.oracles.codegen.program import LONGEST_SPELLED, Program, listed
 from shapefuzz.oracles.codegen.script import Script, functions_in
+from shapefuzz.oracles.libraries.torch.ops.phrases import scalar
 from shapefuzz.oracles.libraries.torch.writer import TorchWriter
 
 if TYPE_CHECKING:
@@ -23,7 +24,10 @@ class PlainWriter(TorchWriter):
         shape, cycle = x.sizes(binding), x.fill.cycle()
         stored = x.layout.stored(shape)
         dense, count = replace(x, shape=stored, layout=DENSE), prod(stored)
-        if max(len(cycle), LONGEST_SPELLED) < count <= MOST_REPEATED and not x.fill.markers:
+        if is_uniform(x, count):
+            kind = f"dtype=torch.{x.dtype}{self._on_device}"
+            text = f"torch.full({stored}, {scalar(x.dtype, cycle[0])}, {kind})"
+        elif max(len(cycle), LONGEST_SPELLED) < count <= MOST_REPEATED and not x.fill.markers:
             once = super().tensor(replace(dense, shape=(len(cycle),)), {})
             text = f"{once}.repeat({count // len(cycle) + 1})[:{count}].view({stored}).clone()"
         else:
