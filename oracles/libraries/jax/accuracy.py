@@ -1,6 +1,7 @@
 """The errors that JAX documents for its functions on the CPU, where they pass the engine's own.
 
-The figures are those of the page "Numerical accuracy" in JAX's manual.
+The figures are those of the page "Numerical accuracy" in JAX's manual. JAX works `gelu` out from
+`erfc`.
 """
 
 from shapefuzz.engine.numerics.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FLOATS
@@ -26,10 +27,10 @@ _ULP = {
         "expm1": 6.5,
         "erf": 7,
         "sinh cosh": 25,
-        "erfc": 66,
+        "erfc gelu": 66,
         "exp2": 68.5,
     },
-    FLOAT64: {"expm1": 4.5, "tanh": 7, "erfc": 350, "sinh cosh": 496, "exp2": 719},
+    FLOAT64: {"expm1": 4.5, "tanh": 7, "erfc gelu": 350, "sinh cosh": 496, "exp2": 719},
 }
 ALLOWANCES = (
     *(

@@ -50,15 +50,3 @@ def leaves_the_range_inside(case: Case, values: Values) -> bool:
             if 0 < lo < small or -small < hi < 0 or y.dtype.max < hi * hi * terms < inf:
                 return True
     return False
-
-
-def may_scale_an_empty_sum(case: Case, values: Values) -> bool:
-    """JAX sums the gradient of a broadcast operand before it multiplies by a factor of that
-    operand. Broadcast to no elements, that may be 0 * inf, on which arrangements may differ.
-    """
-    return bool(case.gradients) and any(
-        DEFINITIONS[node.op].is_elementwise
-        and values[node.name].elements.count == 0
-        and any(values[name].elements.count for name in node.args)
-        for node in case.nodes
-    )

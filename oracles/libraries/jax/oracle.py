@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import ClassVar
 
 from shapefuzz.engine.graph.case import Binding, Case, Input
 from shapefuzz.engine.graph.transform import bound, plain_names
@@ -14,11 +15,11 @@ from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
 from shapefuzz.oracles.libraries.jax import script
 from shapefuzz.oracles.libraries.jax.accuracy import ALLOWANCES
+from shapefuzz.oracles.libraries.jax.derivatives import is_arranged_otherwise
 from shapefuzz.oracles.libraries.jax.extremes import (
     AMONG_SUBNORMALS,
     has_subnormals,
     leaves_the_range_inside,
-    may_scale_an_empty_sum,
 )
 from shapefuzz.oracles.libraries.jax.ops import TABLE
 
@@ -34,7 +35,7 @@ class Jax(Oracle):
     keys = {"threads": str(SEVERAL_THREADS)}  # a worker cannot change them for a large case
     choices = {"threads": THREADS}
     ops = TABLE.ops
-    families: tuple[str, ...] = ("edge", "huge", "grad", "large")
+    families: ClassVar[tuple[str, ...]] = ("edge", "huge", "grad", "large")
     refusals = {
         "Cannot place values from an empty array": "jnp.place takes at least one value",
         r"^NotImplementedError: ([^\n]{1,100})": "{}",
@@ -54,7 +55,7 @@ class Jax(Oracle):
 
     def may_change_values(self, case: Case, values: Values) -> bool:
         return not case.shapes_only and (
-            leaves_the_range_inside(case, values) or may_scale_an_empty_sum(case, values)
+            leaves_the_range_inside(case, values) or is_arranged_otherwise(case, values)
         )
 
     def fed(self, case: Case) -> list[Input]:

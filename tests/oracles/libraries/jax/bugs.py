@@ -3,7 +3,7 @@
 from math import inf
 
 from known_bugs import Bug, Library
-from steps import has_nan, magnitude, nearest_zero
+from steps import has_nan, is_empty, magnitude, nearest_zero
 
 BUGS = (
     Bug(
@@ -27,6 +27,21 @@ BUGS = (
         ops="attention",
         kinds="value",
         when=lambda s: s.dtype == "float64",
+    ),
+    Bug(
+        "Attention with no heads divides by zero",
+        "jax-attention-94f008e1",
+        ops="attention",
+        kinds="error",
+        wording="ZeroDivisionError",
+        when=lambda s: is_empty(s.x),
+    ),
+    Bug(
+        "XLA aborts on a convolution of a dilated input that is narrower than the kernel",
+        "jax-jit-conv_transpose-926c5306",
+        ops="conv_transpose conv",
+        kinds="crash",
+        when=lambda s: max(s.attrs["strides"] or [1]) > 1,
     ),
 )
 

@@ -95,10 +95,15 @@ def floats(*values, name="x"):
             [node("y", "div", "x", "z")],
             gradients={"of": "y", "wrt": ["z"]},
         ),
+        case(
+            [floats(9), tensor("at", "int64", [1000], [0] * 1000), tensor("z", "float32", [1000])],
+            [node("y", "scatter", "x", "at", "z", reduce="min")],
+            gradients={"of": "y", "wrt": ["x"]},
+        ),
     ],
-    ids=["passed on", "tied", "squares overflow", "a flushed mean", "0 * inf"],
+    ids=["passed on", "tied", "squares overflow", "a flushed mean", "0 * inf", "g - n * (g / n)"],
 )
-def test_the_ends_of_the_range_are_no_finding(checker, allowed):
+def test_what_its_arithmetic_allows_is_no_finding(checker, allowed):
     assert checker.check([allowed])[0].kind == "agree"
 
 
