@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import ClassVar
 
 from shapefuzz.engine.graph.case import Binding, Case, Input
 from shapefuzz.engine.graph.transform import bound, plain_names
 from shapefuzz.engine.numerics.rounding import Numerics
-from shapefuzz.oracles.base import SEVERAL_THREADS, THREADS, Oracle, Values
+from shapefuzz.oracles.base import SEVERAL_THREADS, THREADS, Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS, input_array
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
@@ -52,6 +53,13 @@ class Jax(Oracle):
 
     def numerics_for(self, case: Case) -> Numerics:
         return _WITH_SUBNORMALS if has_subnormals(case) else self.numerics
+
+    def admit(self, case: Case, values: Sequence[Values]) -> None:
+        for node, known in product(case.nodes, values):
+            if "correction" in node.attrs:
+                terms, results = (known[name].elements.count for name in (node.args[0], node.name))
+                if 0 < terms <= node.attrs["correction"] * results:
+                    raise Unsupported("a variance with no degrees of freedom is NaN, never inf")
 
     def may_change_values(self, case: Case, values: Values) -> bool:
         return not case.shapes_only and (

@@ -107,6 +107,11 @@ def test_what_its_arithmetic_allows_is_no_finding(checker, allowed):
     assert checker.check([allowed])[0].kind == "agree"
 
 
+def test_a_variance_needs_a_degree_of_freedom(checker):
+    assert_unsupported(checker, one_node("std", floats(0, 1), correction=2), "degrees of freedom")
+    assert checker.check([one_node("std", floats(0, 1), correction=1.5)])[0].kind == "agree"
+
+
 def test_threads_size_the_pool_of_xla(lab, checker):
     def running(threads):
         other = lab.checker(oracle_from(f"jax,threads={threads}", checker.oracle.python))
