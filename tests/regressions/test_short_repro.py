@@ -101,7 +101,7 @@ def test_it_shows_each_stored_bug_that_a_worker_does(lab, tmp_path, folder, patt
         assert not finding.facts.is_shown_by(verdict), (finding.facts.id, log)
 
 
-QUICK = "onnxruntime onnxslim openvino torch:compile,backend=aot_eager".split()
+QUICK = "onnxruntime torch:compile,backend=aot_eager".split()
 OTHERS = [
     *(
         name
