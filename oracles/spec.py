@@ -18,6 +18,8 @@ ORACLES: dict[str, type[Oracle]] = {
     for library in iter_modules(libraries.__path__, f"{libraries.__name__}.")
     for oracle in import_module(library.name).ORACLES
 }
+# A user's entry point may be older than any other of our names, and so comes before it.
+_ALWAYS_OURS = ("torch", "onnxruntime", "tvm", "migraphx", "mxnet", "dynet")
 _OUR_LIBRARIES = {name.partition(":")[0] for name in ORACLES}
 
 
@@ -73,7 +75,8 @@ def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -
     if found := kernels.SPEC.fullmatch(spec):
         return _kernel(found["file"], found["name"], python or sys.executable, stored=stored)
     name, *pairs = (part.strip() for part in spec.split(","))
-    kind = ORACLES.get(name, third_party.Named)
+    is_ours = name in ORACLES and (name in _ALWAYS_OURS or name not in third_party.installed())
+    kind = ORACLES[name] if is_ours else third_party.Named
     # torch:compil is a slip of the finger, not something to look up in the module torch.
     is_third_party = (
         third_party.NAME.fullmatch(name) and name.partition(":")[0] not in _OUR_LIBRARIES
@@ -92,7 +95,7 @@ def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -
             raise SpecError(f"oracle {name}: {_not_among(key, value, kind.choices[key])}")
         options[key] = value
     interpreter = options.pop("python", python or sys.executable)
-    if name in ORACLES:
+    if is_ours:
         return kind(options, interpreter)
     return (third_party.Named if stored else _imported)(name, options, interpreter)
 

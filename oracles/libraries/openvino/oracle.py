@@ -94,7 +94,7 @@ class OpenVino(OnnxConsumer):
     )
     defects = DEFECTS
     plain_session = script.session
-    compile_seconds = 10
+    compile_seconds, isolated = 10, True
 
     def may_change_values(self, case: Case, values: Values) -> bool:
         # Its Input node flushes the subnormals of a constant on purpose, even for a copy.

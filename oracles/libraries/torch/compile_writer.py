@@ -14,7 +14,7 @@ from shapefuzz.oracles.libraries.torch.writer import hand_over, ready_device
 INDUCTOR = "inductor"
 # As the key `without`, it has the program raise the names of its parts. No SPEC can spell it.
 CENSUS = "?"
-_SETTINGS: dict[str, dict[str, Any]] = {
+SETTINGS: dict[str, dict[str, Any]] = {
     o.CPP_WRAPPER: {"cpp_wrapper": True},
     o.THREADS: {"cpp.dynamic_threads": True},  # or a small loop would never be parallel
     o.NARROW_VECTORS: {"cpp.simdlen": 256},
@@ -60,7 +60,7 @@ def _compiled(options: Sequence[str], backend: str, threads: int) -> str:
     if o.THREADS in options and threads == 1:
         threads = SEVERAL_THREADS
     arguments += [f"threads={threads}"] * (threads > 1)
-    settings = {key: value for name in options for key, value in _SETTINGS.get(name, {}).items()}
+    settings = {key: value for name in options for key, value in SETTINGS.get(name, {}).items()}
     arguments += [f"options={settings}"] * bool(settings and backend == INDUCTOR)
     return f"compiled({listed(arguments)})"
 
