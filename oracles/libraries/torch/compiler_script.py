@@ -10,8 +10,7 @@ from shapefuzz.engine.graph.case import Case
 from shapefuzz.oracles.base import SEVERAL_THREADS
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.codegen.script import Script
-from shapefuzz.oracles.libraries.torch.compile_writer import SETTINGS as SETTINGS
-from shapefuzz.oracles.libraries.torch.compile_writer import INDUCTOR, CallWriter
+from shapefuzz.oracles.libraries.torch.compile_writer import INDUCTOR, SETTINGS, CallWriter
 from shapefuzz.oracles.libraries.torch.script import PlainWriter, dedented, eager
 
 if TYPE_CHECKING:
