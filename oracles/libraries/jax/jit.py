@@ -25,6 +25,7 @@ class JaxJit(Jax):
     families = (*Jax.families, "dynamic", "rewrite", "model", "fusion")
     refusals = {
         **Jax.refusals,
+        "Shape polymorphism is supported for jnp.pad": "export reflects an axis only once",
         "^InconclusiveDimensionOperation": "export cannot decide a comparison of symbolic sizes",
         r"^(?:Type|Value)Error: [^\n]*(?i:shape|incompatible)[^\n]*\bdim\d": (
             "export takes symbolic sizes for unequal unless it can prove them equal"

@@ -43,6 +43,24 @@ BUGS = (
         kinds="crash",
         when=lambda s: max(s.attrs["strides"] or [1]) > 1,
     ),
+    Bug(
+        "put_along_axis needs every size as an integer",
+        "jax-jit-749f3ffd",
+        ops="scatter scatter_elements scatter_value",
+        kinds="error",
+        wording="_DimExpr",
+        when=lambda s: s.varies,
+        only="jax:jit",
+    ),
+    Bug(
+        "A wrapping pad repeats a list by a symbolic count",
+        "jax-jit-8a0af48b",
+        ops="border_pad",
+        kinds="error",
+        wording="and 'list'",
+        when=lambda s: s.varies and s.attrs["mode"] == "wrap",
+        only="jax:jit",
+    ),
 )
 
 LIBRARY = Library(BUGS, surveyed=("jax",), cases=1, agreeing=1)
