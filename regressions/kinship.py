@@ -2,11 +2,13 @@
 
 A kernel that was not written for empty tensors refuses one, leaves the result of another unwritten
 and gets the shape of a third wrong, and several ops may reach one check that such a tensor fails.
-A formula that overflows on the way does so in each dtype.
+A formula that overflows on the way does so in each dtype. Each spelling of a node may be refused in
+words of its own.
 """
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.regressions.finding import Finding
@@ -39,6 +41,9 @@ def _marks(finding: Finding) -> Iterator[object]:
             yield from ((*words[:i], ANY_WORD, *words[i + 1 :]) for i in range(len(words)))
     elif facts.kind == "value" and len(case.nodes) == 1 and _OVERFLOWED.search(facts.message):
         yield "overflow", _code(finding)
+    elif facts.kind == "error" and len(case.nodes) == 1:
+        [node], inputs = case.nodes, [(x.type, x.layout, x.constant) for x in case.inputs]
+        yield repr((replace(node, args=(), spelling=None), inputs, case.gradients, case.options))
 
 
 def are_one_bug(new: Finding, old: Finding) -> bool:

@@ -69,6 +69,18 @@ def test_errors_on_empty_tensors_may_differ_by_the_name_of_the_op():
     assert not are_one_bug(rms.amended(message="Fail: it is empty"), old)
 
 
+def test_two_spellings_of_one_node_may_be_refused_in_different_words():
+    old = stored("onnxruntime-conv_transpose-dilated-output-padding").finding
+    [plain] = old.case.nodes
+
+    def refused(**changes):
+        graph = replace(old.case, nodes=(replace(plain, **changes),))
+        return replace(old, case=graph).amended(message="InvalidArgument: other words")
+
+    assert are_one_bug(refused(spelling="sized"), old)
+    assert not are_one_bug(refused(attrs={**plain.attrs, "dilations": (1,)}), old)
+
+
 def test_an_op_that_fails_on_empty_tensors_in_two_ways_shows_the_worse(tmp_path):
     fault = (
         "if a.size == 0 and a.dtype == 'float32': raise ValueError('planted')\n"
