@@ -10,6 +10,7 @@ from shapefuzz.oracles.libraries.onnx import script
 from shapefuzz.oracles.libraries.onnx.optimiser import RUNTIME
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
 from shapefuzz.oracles.onnx.formulas import in_float16_steps, may_go_astray
+from shapefuzz.oracles.onnx.ops.reduction import POSITIVE_K
 from shapefuzz.oracles.onnx.writer import MODEL_BUILDERS, OnnxWriter
 
 REFERENCE = "onnx.reference"  # which has no `prepare`, and is run as it is
@@ -30,6 +31,7 @@ class OnnxBackend(OnnxConsumer):
         r"No implementation for operator '(\w+)'": "there is no {} in this opset",
         r"^\w+: ([^\n]{1,60} is not supported[^\n]{0,40})": "{}",
         r"Reflect padding (?:requires an|cannot exceed)": "Pad reflects an axis only once",
+        r"k must be a single positive value": POSITIVE_K,
         r"Integers to negative integer powers": "an integer's negative power is undefined",
         r"attempt to get (arg\w+) of an empty": "the {} of nothing is undefined",
         r"^(?:BackendIsNotSupposedToImplementIt|SkipTest): ([^\n]{1,100})": "{}",

@@ -27,7 +27,7 @@ _ALLOWANCES = (
 )
 _LINEAR = ("add", "sub", "mul", "div")
 _BY_GATHER = """embedding embedding_bag index select take unbind im2col unfold diagonal roll
-    masked_scatter""".split()
+    masked_scatter as_strided""".split()
 _REFUSALS = {
     r"No conversion rule found for operations: ([\w.-]+)": "the front end has no {}",
     r"(?:Unsupported|does not support|doesn't support) ([^\n]{1,80})": "it does not support {}",
