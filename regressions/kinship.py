@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.regressions.finding import Finding
-from shapefuzz.regressions.symptom import ANY_WORD, OF_A_DEFECT
+from shapefuzz.regressions.symptom import ANY_WORD, MISSIGNED, OF_A_DEFECT
 
 FEWEST_WORDS = 10  # of an error that is still told from others when any one of them is left out
 _OVERFLOWED = re.compile(r" is -?inf, expected -?\d")
@@ -39,6 +39,8 @@ def _marks(finding: Finding) -> Iterator[object]:
             yield facts.symptom
         if len(words) >= FEWEST_WORDS:  # one may be the name of the op
             yield from ((*words[:i], ANY_WORD, *words[i + 1 :]) for i in range(len(words)))
+    elif facts.symptom == MISSIGNED and case.nodes:  # any earlier node only makes the zero
+        yield MISSIGNED, finding.oracle().kernel_of(case.nodes[-1])
     elif facts.kind == "value" and len(case.nodes) == 1 and _OVERFLOWED.search(facts.message):
         yield "overflow", _code(finding)
     elif facts.kind == "error" and len(case.nodes) == 1:

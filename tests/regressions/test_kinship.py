@@ -81,6 +81,14 @@ def test_two_spellings_of_one_node_may_be_refused_in_different_words():
     assert not are_one_bug(refused(attrs={**plain.attrs, "dilations": (1,)}), old)
 
 
+def test_a_wrong_sign_of_zero_is_its_last_ops_whatever_made_the_zero():
+    old = stored("onnxruntime-where-aaa5d64e").finding
+    inputs = [tensor("c", "bool", [], [True]), tensor("x", "float32", [], [-0.5])]
+    nodes = [node("y", "ceil", "x"), node("z", "where", "c", "y", "x")]
+    assert are_one_bug(replace(old, case=case(inputs, nodes)), old)
+    assert not are_one_bug(replace(old, case=case(inputs[1:], nodes[:1])), old)
+
+
 def test_an_op_that_fails_on_empty_tensors_in_two_ways_shows_the_worse(tmp_path):
     fault = (
         "if a.size == 0 and a.dtype == 'float32': raise ValueError('planted')\n"
