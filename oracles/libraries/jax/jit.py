@@ -15,6 +15,7 @@ from shapefuzz.oracles.libraries.jax.oracle import Jax
 # others, and fusion changes the code of every op.
 _PASSES = """constant_folding transpose-folding reshape-mover simplify-sorts tree_reduction_rewriter
     simplify-fp-conversions dot-library-passes algsimp cse fusion""".split()
+_UNEQUAL = "export takes symbolic sizes for unequal unless it can prove them equal"
 MOST_BAKED = 2**16  # elements of a constant that becomes part of the program
 
 
@@ -27,9 +28,8 @@ class JaxJit(Jax):
         **Jax.refusals,
         "Shape polymorphism is supported for jnp.pad": "export reflects an axis only once",
         "^InconclusiveDimensionOperation": "export cannot decide a comparison of symbolic sizes",
-        r"^(?:Type|Value)Error: [^\n]*(?i:shape|incompatible)[^\n]*\bdim\d": (
-            "export takes symbolic sizes for unequal unless it can prove them equal"
-        ),
+        r"^(?:Type|Value)Error: [^\n]*(?i:shape|incompatible)[^\n]*\bdim\d": _UNEQUAL,
+        r"Size of label '\w' [^\n]*\(8\)": _UNEQUAL,  # einsum plans with 8 for a symbolic size
     }
     eager = False
 

@@ -49,6 +49,10 @@ def test_dims_that_vary_are_traced_once_and_a_size_of_0_apart(checker):
 
 def test_a_symbolic_dim_that_broadcasts_is_unsupported(checker):
     assert_unsupported(checker, sum_under((2, 2), (1, 3)), "prove them equal")
+    operands = [tensor("x", "float32", ["n"]), tensor("z", "float32", [2])]
+    product = node("y", "einsum", "x", "z", equation="i,i->i")
+    by_einsum = case(operands, [product], dims={"n": "*"}, bindings=[{"n": 1}])
+    assert_unsupported(checker, by_einsum, "prove them equal")
 
 
 @pytest.mark.parametrize(
