@@ -63,4 +63,5 @@ BUGS = (
     ),
 )
 
-LIBRARY = Library(BUGS, surveyed=("jax",), cases=1, agreeing=1)
+# Every case is compiled, so each op runs only until a telling case agrees.
+LIBRARY = Library(BUGS, surveyed=("jax",), cases=0, agreeing=1)
