@@ -4,8 +4,10 @@ import psutil
 import pytest
 from driving import case, node, tensor
 from library_checks import assert_reproduces, assert_unsupported, one_node
+from surveys import Survey
 
 from shapefuzz.engine.numerics.rounding import Numerics
+from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.triage.attribution import by_stage, responsible_pass
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.libraries.jax.oracle import Jax
@@ -80,6 +82,12 @@ def test_a_change_that_only_jit_makes_is_put_down_to_its_pass(checker, monkeypat
     [(stage, verdict)] = by_stage(checker, fused)
     assert (stage, verdict.kind) == ("each op run by itself", "agree")
     assert responsible_pass(checker, fused) == "fusion"
+
+
+def test_compiled_gradients(checker):
+    survey = Survey(checker, "grad", Profile(checker.oracle.ops, max_ops=2), count=0, enough=10)
+    survey.assert_nothing_new()
+    assert survey.agreed >= 10, survey.excuses
 
 
 def floats(*values, name="x"):
