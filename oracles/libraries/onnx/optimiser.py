@@ -27,11 +27,11 @@ _NODE_NAME = re.compile(r", node name: [^)]*")
 
 
 def telling_ops(case: Case) -> list[str]:
-    """What tells apart the bugs of a pass that has a rule for each op. Any arithmetic may be there
-    only to carry the fault to an output.
+    """What tells apart the bugs of a pass that has a rule for each op. Earlier nodes mostly make
+    its operands, and any arithmetic may be there only to carry the fault to an output.
     """
-    ops = {node.op for node in case.nodes}
-    return sorted({op for op in ops if not DEFINITIONS[op].is_elementwise} or ops)
+    ops = [node.op for node in case.nodes]
+    return ([op for op in ops if not DEFINITIONS[op].is_elementwise] or ops)[-1:]
 
 
 class Optimiser(OnnxConsumer):

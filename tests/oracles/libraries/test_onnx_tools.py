@@ -1,0 +1,61 @@
+"""OpenVINO, the optimisers and torch's exporter, each on its real library."""
+
+import pytest
+from driving import case, execute, generated, node, shapefuzz, tensor
+from interpreters import CASES, interpreter
+from library_checks import X, one_node
+
+from shapefuzz.fuzz.triage.attribution import responsible_pass
+from shapefuzz.oracles.spec import oracle_from
+from shapefuzz.regressions.replay import replay
+from shapefuzz.regressions.store import regressions_in
+
+LONG_SUM = one_node("sum", tensor("x", "int64", [2], [2**60, 1]))  # ONNX Runtime gets it wrong
+
+
+def stored_for(spec):
+    return [stored.finding for stored in regressions_in(CASES / spec.replace(":", "-")).values()]
+
+
+@pytest.mark.parametrize("spec", ["openvino", "onnxsim", "onnxslim", "onnxscript"])
+def test_most_cases_agree(checker):
+    verdicts = checker.check(list(filter(None, generated("dynamic", 24, checker.oracle))))
+    assert sum(v.kind == "agree" for v in verdicts) >= 12
+    assert sum(v.failed for v in verdicts) <= 4
+
+
+@pytest.mark.parametrize("spec", ["onnxsim", "onnxslim", "onnxscript"])
+def test_each_stored_bug_shows_and_its_rule_is_named(checker, spec):
+    for finding in stored_for(spec):
+        assert finding.facts.is_shown_by(replay(checker, finding.case, finding)), finding.facts.id
+        if rule := finding.facts.optimiser_pass:
+            assert responsible_pass(checker, finding.case, [rule]) == rule
+
+
+@pytest.mark.parametrize("spec", ["torch:onnx"])
+def test_the_exporter_is_blamed_only_for_its_own_faults(checker):
+    varying = case(
+        [tensor("x", "float32", ["n", 3])],
+        [node("y", "softmax", "x", axis=0)],
+        dims={"n": [2, 9]},
+        bindings=[{"n": 2}, {"n": 5}],
+    )
+    widened = one_node("abs", tensor("x", "float16", [2]))
+    verdicts = checker.check([varying, widened, LONG_SUM])
+    assert [v.kind for v in verdicts] == ["agree", "dtype", "skipped"]
+    assert "ONNX Runtime is wrong" in verdicts[2].message
+
+
+@pytest.mark.parametrize("spec", ["onnxslim"])
+def test_onnxslim_may_drop_an_unused_input(checker):
+    unused = case([X, tensor("z", "float32", [1])], [node("y", "neg", "x")])
+    assert checker.check([unused])[0].kind == "agree"
+
+
+def test_openvino_imports_no_telemetry(tmp_path):
+    python = interpreter("openvino")
+    done = shapefuzz(tmp_path, "doctor --oracle openvino --python", python, status=0)
+    assert "openvino: works: openvino 20" in done.stdout
+    source = "\n".join(oracle_from("openvino").runtime)
+    source += "\nstart(); print([m for m in sys.modules if 'telemetry' in m and sys.modules[m]])"
+    assert execute([python, "-c", source], tmp_path).stdout == "[]\n"
