@@ -45,6 +45,7 @@ IN_STEPS = Allowance(
 BY_RECIPROCAL = Allowance((), FLOATS, 2, 0, "may multiply by a rounded reciprocal")
 
 _NARROWED = {FLOAT64: FLOAT32, INT64: INT32}
+_INT_IN_FLOAT32 = replace(INT32, size=3, min=-(2**24), max=2**24)
 _UNWRAPPED_UINT8 = replace(UINT8)  # only UINT8 itself wraps, so overflow of this is undefined
 
 
@@ -68,17 +69,20 @@ class Numerics:
     flushes_subnormals: bool = False  # an op that computes may take one for 0, or give 0 for one
     narrows_64_bits: bool = False  # float64 may be held as float32, and int64 as int32
     saturates: bool = False  # uint8 and casts need not wrap, and narrowing may clamp an infinity
+    blurs_long_integers: bool = False  # one that a float32 cannot hold may be anything
     overrides: tuple[Allowance, ...] = ()
 
     def held_in(self, dtype: DType) -> DType:
         """The type whose range and precision the library gives to `dtype`."""
         if self.saturates and dtype is UINT8:
             return _UNWRAPPED_UINT8
+        if self.blurs_long_integers and dtype in (INT32, INT64):
+            return _INT_IN_FLOAT32
         return _NARROWED.get(dtype, dtype) if self.narrows_64_bits else dtype
 
     @cached_property
     def takes_liberties(self) -> bool:
-        return self.flushes_subnormals or self.narrows_64_bits
+        return self.flushes_subnormals or self.narrows_64_bits or self.blurs_long_integers
 
     @cached_property
     def flags(self) -> dict[str, bool]:

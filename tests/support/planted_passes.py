@@ -29,6 +29,21 @@ def drops_unused_inputs(model):
     del model.graph.input[1]
 
 
+def reorders_inputs(model):
+    model.graph.input.reverse()
+
+
+def returns_a_pair(model):
+    return model, True
+
+
+def sums_in_one_step(model):
+    """Right for the sum of two vectors, though ONNX Runtime adds int64 up in float64."""
+    [x, z], [y] = model.graph.node.pop().input, [model.graph.output[0].name]
+    make = onnx.helper.make_node
+    model.graph.node.extend([make("Concat", [x, z], ["c"], axis=0), make("ReduceSum", ["c"], [y])])
+
+
 def raises(model):
     raise KeyError("planted")
 
@@ -36,6 +51,8 @@ def raises(model):
 def prepare(model):
     if model.graph.node[0].op_type == "Exp":
         raise NotImplementedError("no Exp")
+    if model.graph.node[0].op_type == "Neg":
+        return type("Rep", (), {"run": lambda inputs: []})
     swaps_operands(model)
     names, evaluator = [x.name for x in model.graph.input], ReferenceEvaluator(model)
     return type("Rep", (), {"run": lambda inputs: evaluator.run(None, dict(zip(names, inputs)))})

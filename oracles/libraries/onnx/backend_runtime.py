@@ -22,7 +22,14 @@ def load(model: Any, module: str) -> Any:
         evaluator = imported(module).ReferenceEvaluator(model)
         return lambda feed: evaluator.run(None, feed)
     prepared = imported(module).prepare(model)
-    return lambda feed: prepared.run(list(feed.values()))
+
+    def session(feed: Any) -> Any:
+        results = prepared.run(list(feed.values()))
+        if len(results) != len(model.graph.output):
+            raise ValueError(f"it gave {len(results)} outputs for {len(model.graph.output)}")
+        return results
+
+    return session
 
 
 def infer(session: Any, feed: Any) -> Any:

@@ -39,7 +39,8 @@ def declared(values: Any) -> Any:
 def check_interface(before: Any, after: Any, drops_inputs: bool) -> None:
     old, new = declared(before.input), declared(after.input)
     weights = {x.name for x in after.initializer}
-    if not set(new) - weights <= set(old) or not (drops_inputs or set(old) <= set(new)):
+    kept = [name for name in old if name in new or not drops_inputs]
+    if [name for name in new if name not in weights] != kept:
         raise ValueError(f"the optimiser changed the model's inputs\n{list(old)} to {list(new)}")
     for name in set(new) & set(old):
         if new[name] != old[name]:
@@ -58,6 +59,8 @@ def optimised(
         warnings.simplefilter("ignore")
         result = optimise(copy)
     after = copy if result is None else result
+    if not isinstance(after, onnx.ModelProto):
+        raise TypeError(f"a pass returns a ModelProto or None, not a {type(after).__name__}")
     check_interface(model.graph, after.graph, drops_inputs)
     try:
         onnx.checker.check_model(after, full_check=True)

@@ -46,6 +46,7 @@ class TorchOnnx(TorchExport):
         **TorchExport.refusals,
         **RUNTIME.refusals,
         r"No ONNX function found for <OpOverload\(op='([\w.]+)'": "the exporter has no {}",
+        r"only 4D query, key, and value": "the exporter takes attention only of rank 4",
         r"^RuntimeError: NotImplementedError: ([^\n]{1,100})": "{}",
     }
     # The model can promise no more than ONNX does, and eager torch must pass too.

@@ -5,6 +5,7 @@ from driving import tensor
 from interpreters import require_its_bugs
 from library_checks import one_node
 
+from shapefuzz.engine.numerics.dtypes import INT32
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.judging.verdict import DEFECT
 from shapefuzz.oracles.spec import oracle_from
@@ -42,3 +43,11 @@ def test_it_explains_only_what_it_would_cause(result, kind, is_defect):
     run = [("uint8", (2,), bytes(values)) for values in ([200, 1], [200, 2], result)]
     verdict = trial.judge([run])
     assert (verdict.kind, verdict.message.startswith(DEFECT)) == (kind, is_defect)
+
+
+@pytest.mark.parametrize(("result", "is_defect"), [([-(2**30), -1], True), ([-(2**30), 77], False)])
+def test_a_long_integer_excuses_only_what_depends_on_it(result, is_defect):
+    given = [2**30 + 1, 1]
+    trial = Trial(oracle_from("openvino"), one_node("neg", tensor("x", "int32", [2], given)))
+    verdict = trial.judge([[("int32", (2,), INT32.pack(values)) for values in (given, result)]])
+    assert (verdict.kind, verdict.message.startswith(DEFECT)) == ("value", is_defect)

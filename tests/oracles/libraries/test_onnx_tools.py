@@ -2,7 +2,7 @@
 
 import pytest
 from driving import case, execute, generated, node, shapefuzz, tensor
-from interpreters import CASES, interpreter
+from interpreters import CASES, interpreter, stored
 from library_checks import X, one_node
 
 from shapefuzz.fuzz.triage.attribution import responsible_pass
@@ -14,7 +14,7 @@ LONG_SUM = one_node("sum", tensor("x", "int64", [2], [2**60, 1]))  # ONNX Runtim
 
 
 def stored_for(spec):
-    return [stored.finding for stored in regressions_in(CASES / spec.replace(":", "-")).values()]
+    return [file.finding for file in regressions_in(CASES / spec.replace(":", "-")).values()]
 
 
 @pytest.mark.parametrize("spec", ["openvino", "onnxsim", "onnxslim", "onnxscript"])
@@ -41,9 +41,22 @@ def test_the_exporter_is_blamed_only_for_its_own_faults(checker):
         bindings=[{"n": 2}, {"n": 5}],
     )
     widened = one_node("abs", tensor("x", "float16", [2]))
+    torchs_own = stored("torch-logsumexp-a130ec56").case
     verdicts = checker.check([varying, widened, LONG_SUM])
     assert [v.kind for v in verdicts] == ["agree", "dtype", "skipped"]
     assert "ONNX Runtime is wrong" in verdicts[2].message
+    eager, _, _ = checker.oracle.alibis()
+    with checker.variant(eager.witness, fresh=False) as witness:
+        assert witness.check([torchs_own])[0].kind in eager.verdicts
+        assert witness.check([widened])[0].kind not in eager.verdicts
+
+
+@pytest.mark.parametrize("spec", ["onnxscript"])
+def test_onnxscript_is_not_blamed_for_the_evaluator_that_it_folds_with(checker):
+    x = tensor("x", "float32", [1, 1, 4], [0, 0, 1, 0], constant=True)
+    pooled = one_node("avg_pool", x, kernel=[2], strides=[3], dilations=[2], ceil_mode=True)
+    [verdict] = checker.check([pooled])
+    assert (verdict.kind, "onnx's evaluator" in verdict.message) == ("skipped", True)
 
 
 @pytest.mark.parametrize("spec", ["onnxslim"])

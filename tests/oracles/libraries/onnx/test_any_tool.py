@@ -18,6 +18,7 @@ VARYING = case(
 UNUSED = case([X, Z], [node("y", "neg", "x")])
 # ONNX Runtime adds int64 up in float64.
 LONG_SUM = one_node("sum", tensor("x", "int64", [2], [2**60, 1]))
+LONG_ADD = one_node("add", tensor("x", "int64", [1], [2**60]), tensor("z", "int64", [1], [1]))
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,9 @@ def verdict():
         ("pins_a_dim", VARYING, "error", "changed an input's type"),
         ("renames_the_output", SUB, "error", "changed the model's outputs"),
         ("drops_unused_inputs", UNUSED, "error", "changed the model's inputs"),
+        ("reorders_inputs", SUB, "error", "changed the model's inputs"),
+        ("returns_a_pair", SUB, "error", "returns a ModelProto or None"),
+        ("sums_in_one_step", LONG_ADD, "skipped", "right where ONNX Runtime is wrong"),
         ("raises", SUB, "error", "KeyError: 'planted'"),
         ("harmless", LONG_SUM, "skipped", "wrong before the pass"),
         ("raises", LONG_SUM, "skipped", "wrong before the pass"),
@@ -48,7 +52,12 @@ def test_a_pass_is_blamed_only_if_the_model_was_right(verdict, function, one, ki
 
 @pytest.mark.parametrize(
     ("one", "kind"),
-    [(one_node("add", X, Z), "agree"), (SUB, "value"), (one_node("exp", X), "unsupported")],
+    [
+        (one_node("add", X, Z), "agree"),
+        (SUB, "value"),
+        (one_node("neg", X), "error"),
+        (one_node("exp", X), "unsupported"),
+    ],
 )
 def test_a_back_end_is_judged(verdict, one, kind):
     assert verdict("onnx:backend,module=planted_passes", one).kind == kind
