@@ -15,7 +15,7 @@ from shapefuzz.engine.graph.dims import Type
 from shapefuzz.engine.graph.listing import call
 from shapefuzz.engine.numerics.dtypes import ALL, BOOL, FLOATS, NUMBERS, DType
 from shapefuzz.engine.numerics.enclosure import describe
-from shapefuzz.engine.ops import Op, documented_ops
+from shapefuzz.engine.ops import Op, documented_ops, windows
 from shapefuzz.engine.ops.attributes import REQUIRED, Attribute, Word
 from shapefuzz.engine.ops.base import no_gradient, zero_gradient
 from shapefuzz.engine.ops.promotion import Promotion
@@ -159,6 +159,8 @@ def manual() -> str:
         contents.append(f"| {title} | {', '.join(f'[{op.name}](#{op.name})' for op in ops)} |")
         sections += [f"## {title}", _wrapped(shared[0].upper() + shared[1:])]
         sections += [block for op in ops for block in _entry(op)]
+    title, shared = str(inspect.getdoc(windows)).split(": ", 1)
+    sections += [f"## {title}", *map(_wrapped, shared.split("\n\n"))]
     return "\n\n".join([INTRODUCTION.rstrip(), "\n".join(contents), *sections]) + "\n"
 
 

@@ -29,6 +29,8 @@ def _code(finding: Finding) -> tuple[object, ...]:
 def _marks(finding: Finding) -> Iterator[object]:
     """Two findings that share one are the same bug."""
     case, facts = finding.case, finding.facts
+    if facts.optimiser_pass and facts.symptom.wording:  # one slip of a pass may reach many ops
+        yield facts.optimiser_pass, facts.symptom
     if facts.optimiser_pass or facts.kernel or facts.symptom.kind == OF_A_DEFECT:
         return
     # The minimiser keeps an empty input only if the failure needs it.

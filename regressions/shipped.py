@@ -9,11 +9,15 @@ from shapefuzz.regressions.finding import Finding, from_json
 from shapefuzz.regressions.naming import SUFFIX
 
 CASES = Path(__file__).parent / "cases"
+_OTHER_CODE = ("device", "provider", "module", "function")  # the keys that choose what is tested
 
 
 def shipped(oracles: Sequence[Oracle]) -> list[Finding]:
-    """Each goes to the oracle on which it was found, or else to the first of that name."""
-    labels = {oracle.name: oracle.label for oracle in reversed(oracles)}
+    """Each goes to the oracle on which it was found, or else to the first of that name which
+    runs the same code.
+    """
+    alike = [x for x in oracles if all(x.options.get(k) == x.keys.get(k) for k in _OTHER_CODE)]
+    labels = {oracle.name: oracle.label for oracle in reversed(alike)}
     labels |= {oracle.label: oracle.label for oracle in oracles}
     found = []
     for path in sorted(CASES.glob(f"*/*{SUFFIX}")):

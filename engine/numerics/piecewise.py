@@ -43,7 +43,9 @@ def nan_to_num(r: Rounding, x: Value, *, nan: Value, posinf: Value, neginf: Valu
     most = r.dtype.max
     results = [r.exact(*bounds(nan))] if may_be_nan else []
     if lo <= most and hi >= -most:
-        results.append(enclose(max(lo, -most), min(hi, most)))
+        # A 16-bit operand may be kept in float32, where it is finite until it is stored.
+        is_wider = r.dtype.is_half and not r.numerics.rounds_every_op
+        results.append(enclose(lo, hi) if is_wider else enclose(max(lo, -most), min(hi, most)))
     if hi == inf:
         results.append(most if posinf is None else r.exact(*bounds(posinf)))
     if lo == -inf:

@@ -201,11 +201,13 @@ class Campaign:
         if self._goes_on():
             for dispatcher in self._dispatchers.values():
                 dispatcher.finish()
-            for replay in self.settings.replays:
-                if replay.finding and not any(_is_for(replay, o) for o in self.settings.oracles):
+            oracles = self.settings.oracles
+            idle = [r for r in self.settings.replays if not any(_is_for(r, o) for o in oracles)]
+            for replay in idle:
+                if replay.finding:
                     self.grouping.note_replay(None, replay.finding, "unjudged")
             attempts = [attempt for d in self._dispatchers.values() for attempt in d.attempts]
-            note_unjudged(run, attempts)
+            note_unjudged(run, attempts, idle)
             run.problem = self._trouble or self._shortfall(attempts)
         else:
             self._checkpoint()

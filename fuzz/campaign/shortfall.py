@@ -21,11 +21,18 @@ class Attempt(NamedTuple):
     verdict: Verdict
 
 
-def note_unjudged(run: Run, attempts: Sequence[Attempt]) -> None:
-    """Gives the reason for each finding and regression that no oracle judged."""
+def note_unjudged(run: Run, attempts: Sequence[Attempt], idle: Sequence[Replay]) -> None:
+    """Gives the reason for each finding and regression that no oracle judged. The `idle` are for
+    oracles that the run does not have.
+    """
     entries = {e.finding.facts.id: e for e in run.entries if e.outcome == "unjudged"}
     for entry in entries.values():
         entry.unjudged_because = "its oracle did not run"
+    for replay in idle:
+        if replay.regression and replay.finding and replay.finding.facts.id not in entries:
+            run.unjudged[replay.regression] = (
+                f"its oracle, {replay.finding.facts.oracle}, did not run"
+            )
     judged = {replay.regression for _, replay, verdict in attempts if verdict.judged}
     for oracle, replay, verdict in attempts:
         reason = f"{verdict.kind} on {oracle.title}: {verdict.message}"

@@ -91,7 +91,10 @@ class Statuses:
             status = "open" if before == "failed" else unreported
             status = status and ("known" if is_known else status)
         elif regression:
-            status = "known" if is_known else "regressed"
+            was_mended = (
+                name in self._shipped and before == "passed" and bool(past and past.last_seen)
+            )
+            status = "known" if is_known and not was_mended else "regressed"
             finding = finding.come_back(library) if is_fixed else finding
         else:
             status = {"failed": "open", "passed": "regressed", "": "new"}[before]

@@ -10,6 +10,7 @@ from planted_numpy import plant
 from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.oracles.judging.verdict import DEFECT, Verdict
 from shapefuzz.oracles.spec import oracle_from
+from shapefuzz.regressions.finding import Facts, Finding
 from shapefuzz.regressions.kinship import are_one_bug
 
 ABORTED = "died with signal 6 (Aborted)\n"
@@ -101,3 +102,14 @@ def test_an_op_that_fails_on_empty_tensors_in_two_ways_shows_the_worse(tmp_path)
     [finding] = result["findings"]
     assert "planted" in announced and finding["kind"] == "shape"
     assert finding["hits"] == result["verdicts"]["error"] + result["verdicts"]["shape"]
+
+
+def test_a_broad_pass_with_one_wording_is_one_bug_in_any_op():
+    def found(op, message):
+        graph = case([tensor("x", "float32", [2])], [node("y", op, "x")])
+        return Finding(
+            graph, Facts("a", "onnxslim", "error", message, optimiser_pass="shape_inference")
+        )
+
+    assert are_one_bug(found("sum", "ValueError: no shape"), found("prod", "ValueError: no shape"))
+    assert not are_one_bug(found("sum", "ValueError: no shape"), found("prod", "IndexError: list"))

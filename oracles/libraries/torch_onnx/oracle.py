@@ -35,7 +35,7 @@ class TorchOnnx(TorchExport):
         Path(__file__).with_name("runtime.py"),
     )
     remedy = "It needs `pip install 'shapefuzz[onnxscript]'`."
-    requirements = (("", "onnxscript"), ("", "onnxruntime"))
+    requirements = (("", "torch"), ("", "onnxscript"), ("", "onnxruntime"))
     keys = {"optimiser": "on", "threads": "", **OnnxConsumer.keys}
     choices = {"optimiser": ("off", "on"), "threads": THREADS, **OnnxConsumer.choices}
     ops = tuple(op for op in TorchExport.ops if not DEFINITIONS[op].is_random)
@@ -113,4 +113,7 @@ class TorchOnnx(TorchExport):
         super().translate(cases, program)
 
     def worded(self, error: str) -> str:
-        return re.sub(r", node name: [^)]*", "", RUNTIME.worded(super().worded(error)))
+        # A signature lists its types in an order that changes from run to run.
+        return re.sub(
+            r", node name: [^)]*| Signature: .*", "", RUNTIME.worded(super().worded(error))
+        )

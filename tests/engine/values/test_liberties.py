@@ -67,3 +67,11 @@ def test_an_allowance_on_any_op_is_honoured(op):
             for x, y in zip(plain.elements.all(), wide.elements.all()):
                 lo, hi, _ = bounds(0 if x is None else x)
                 assert not 0.01 < lo <= hi < 1000 or holds(y, (lo + hi) / 2 + 0.9), (x, y)
+
+
+@pytest.mark.parametrize(("eager", "may_be_infinite"), [(False, True), (True, False)])
+def test_a_wider_operand_may_slip_past_nan_to_num(eager, may_be_infinite):
+    nodes = [node("p", "mul", "x", "x"), node("y", "nan_to_num", "p")]
+    one = case([tensor("x", "float16", [1], [2000])], nodes)
+    y = evaluate(one, None, Numerics(rounds_every_op=eager))["y"].elements[0]
+    assert (holds(y, 65504), holds(y, inf), holds(y, 0)) == (True, may_be_infinite, False)

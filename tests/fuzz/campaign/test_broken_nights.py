@@ -158,3 +158,12 @@ def test_the_morning_after_follows_the_config(project):
     assert (project / "kept" / f"{name}.case.json").is_file()
     shapefuzz(project, SHORT.replace("nightly", "run"), status=0)
     assert statuses(project) == {name: "known"}
+
+
+def test_a_regression_whose_oracle_did_not_run_is_listed(project):
+    [name] = statuses(project)
+    shapefuzz(project, "promote", name, status=0)
+    other = "nightly --oracle onnxruntime --op neg --dtype float32 --cases 5 --jobs 1 --out other"
+    shapefuzz(project, other)
+    [skipped] = ElementTree.parse(project / "other" / "junit.xml").findall(".//skipped/..")
+    assert name in skipped.get("name")

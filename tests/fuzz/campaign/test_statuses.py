@@ -117,3 +117,15 @@ def test_a_fact_that_cannot_be_used_is_refused_by_name(facts):
     finding = {"id": "a", "oracle": "torch", "kind": "value"} | facts
     with pytest.raises(CaseError, match=next(iter(facts))):
         from_json(data(*NEG, finding=finding))
+
+
+def test_a_shipped_bug_that_was_mended_here_and_is_back_has_regressed():
+    run = Run(1, {}, ())
+    past = Entry(as_found(OPEN), "", "fixed", 0, "passed", run.started, run.started)
+    statuses = Statuses([], [past], list(SHIPPED.values()))
+    assert statuses.entry(SHIPPED[OPEN], "", "failed", run, "ort 1.32.0").status == "regressed"
+
+
+@pytest.mark.parametrize("spec", ["onnxruntime,provider=Other", "onnx:backend,module=mine"])
+def test_other_code_under_the_same_name_has_no_shipped_bugs(spec):
+    assert shipped([oracle_from(spec)]) == []
