@@ -37,6 +37,8 @@ def _widened(allowance: Allowance, dtype: DType, x: Value) -> Value:
     if not dtype.is_float:
         slack = floor(allowance.ulp + allowance.absolute)
         return enclose(max(lo - slack, dtype.min), min(hi + slack, dtype.max))
+    if allowance.ulp and lo <= hi:  # an infinity is one ULP past the greatest float
+        lo, hi = min(lo, dtype.max), max(hi, dtype.min)
     if lo - lo == 0:
         lo = dtype.down(lo - allowance.ulp * dtype.ulp(lo) - allowance.absolute)
     if hi - hi == 0:
