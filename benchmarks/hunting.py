@@ -1,11 +1,11 @@
 """Real bugs that plain runs find in two releases of ONNX Runtime, within a budget of CPU time.
 
     python benchmarks/hunting.py [--seeds N] [--minutes N] [--at-once N] [--out DIR]
-                                 [--oracle torch:compile]
+                                 [--oracle torch:compile] [--python PATH]
 
 onnxruntime_bugs.toml says which findings are which bug. One that it lacks is listed and not
 counted: read it, label it, and give the same --out again, which keeps the runs already made.
-Another oracle runs in this interpreter, with its labels in a file such as torch_compile_bugs.toml.
+Another oracle has its labels in a file such as torch_compile_bugs.toml.
 """
 
 import argparse
@@ -77,9 +77,10 @@ def main():
     parser.add_argument("--at-once", type=int, default=2, help="runs; each may take 8 GiB")
     parser.add_argument("--out", type=Path)
     parser.add_argument("--oracle", default="onnxruntime")
+    parser.add_argument("--python", default=sys.executable, help="that has another oracle")
     options = parser.parse_args()
     name = options.oracle.partition(",")[0].replace(":", "-")
-    pythons = {name: sys.executable}
+    pythons = {name: Path(options.python).absolute()}
     if name == "onnxruntime":
         pythons = {r: environment(f"onnxruntime-{r}") / "bin/python" for r in RELEASES}
     out = options.out or Path(tempfile.mkdtemp(prefix="hunting-"))

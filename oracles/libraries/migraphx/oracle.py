@@ -14,7 +14,7 @@ from shapefuzz.oracles.codegen.program import listed
 from shapefuzz.oracles.judging.defects import Defect
 from shapefuzz.oracles.onnx.allowances import AS_SPECIFIED
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer, ops_in
-from shapefuzz.oracles.onnx.formulas import may_go_astray
+from shapefuzz.oracles.onnx.formulas import in_float16_steps, may_go_astray
 from shapefuzz.oracles.onnx.ops.layers import LAYER_ALLOWANCES
 from shapefuzz.oracles.onnx.writer import MODEL_BUILDERS, OnnxWriter
 
@@ -72,7 +72,7 @@ class Migraphx(OnnxConsumer):
             raise Unsupported("the parser reads a fixed size of 0 as unknown")
 
     def may_change_values(self, case: Case, values: Values) -> bool:
-        return may_go_astray(case, values)
+        return bool(in_float16_steps(case, values)) or may_go_astray(case, values)
 
     def worded(self, error: str) -> str:
         return re.sub(r"migraphx_\w+: Error: ", "", error)

@@ -65,7 +65,13 @@ def test_an_op(checker, spec, op):
         assert_translated(survey, excuse)
 
 
-@pytest.mark.parametrize(("spec", "op"), [p for p in ops_with("grad") if has_a_gradient(p[1])])
+def with_a_gradient():
+    for spec, op in ops_with("grad"):
+        if has_a_gradient(op):  # JAX compiles each step of one
+            yield pytest.param(spec, op, marks=[pytest.mark.slow] * (spec == "jax"))
+
+
+@pytest.mark.parametrize(("spec", "op"), list(with_a_gradient()))
 def test_the_gradient_of_an_op(checker, spec, op):
     library = library_of(spec)
     survey = Survey(checker, "grad", alone(checker, op), library.cases * EFFORT // 3)
