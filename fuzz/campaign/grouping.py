@@ -46,9 +46,14 @@ class Grouping:
 
     def note_replay(self, oracle: Oracle | None, finding: Finding, outcome: str) -> None:
         """Where two interpreters share a label, the worse outcome stands."""
+        if self._statuses.awaits_its_fix(finding, self._library(oracle)):
+            return
         before = self._by_id.get(finding.facts.id)
         if before is None or _OUTCOMES.index(outcome) > _OUTCOMES.index(before.outcome):
             self._enter(oracle, finding, self._reproducer(oracle, finding), outcome)
+
+    def _library(self, oracle: Oracle | None) -> str:
+        return self.run.environments.get(oracle.title, {}).get("library", "") if oracle else ""
 
     def _reproducer(self, oracle: Oracle | None, finding: Finding) -> str:
         try:
@@ -161,8 +166,7 @@ class Grouping:
         outcome: str,
         hit: Hit | None = None,
     ) -> Entry | None:
-        facts = self.run.environments.get(oracle.title, {}) if oracle else {}
-        entry = self._statuses.entry(finding, text, outcome, self.run, facts.get("library", ""))
+        entry = self._statuses.entry(finding, text, outcome, self.run, self._library(oracle))
         if entry is None:
             return None
         if hit:

@@ -73,6 +73,14 @@ class Statuses:
         )
         return [finding for finding in found if finding.facts.oracle in labels]
 
+    def awaits_its_fix(self, finding: Finding, library: str) -> bool:
+        """Whether it is a shipped bug that was replayed only in case it had come back, on a release
+        from before its fix. That tells the user nothing.
+        """
+        name = finding.facts.id
+        is_unmet = name in self._shipped and name not in self._past
+        return is_unmet and not finding.facts.is_fixed_in(library)
+
     def entry(
         self, finding: Finding, text: str, outcome: str, run: Run, library: str = ""
     ) -> Entry | None:
