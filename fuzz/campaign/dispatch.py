@@ -55,7 +55,10 @@ class Dispatcher:
         if not self._has_begun:
             self._has_begun = True
             return self._for_fuzzing() or self.next_request()
-        if cutoff > 0 and self.lane.replays:
+        replays = self.lane.replays
+        while replays and self._grouping.is_idle(self.lane.oracle, replays[0].finding):
+            replays.popleft()
+        if cutoff > 0 and replays:
             replay = self.lane.next_replay()
             self._replaying[replay.place] = replay
             return Request(title, replay, cutoff, self._schedule.grace())

@@ -46,11 +46,15 @@ class Grouping:
 
     def note_replay(self, oracle: Oracle | None, finding: Finding, outcome: str) -> None:
         """Where two interpreters share a label, the worse outcome stands."""
-        if self._statuses.awaits_its_fix(finding, self._library(oracle)):
+        if self.is_idle(oracle, finding):
             return
         before = self._by_id.get(finding.facts.id)
         if before is None or _OUTCOMES.index(outcome) > _OUTCOMES.index(before.outcome):
             self._enter(oracle, finding, self._reproducer(oracle, finding), outcome)
+
+    def is_idle(self, oracle: Oracle | None, finding: Finding | None) -> bool:
+        """Whether its replay would tell nothing."""
+        return bool(finding and self._statuses.awaits_its_fix(finding, self._library(oracle)))
 
     def _library(self, oracle: Oracle | None) -> str:
         return self.run.environments.get(oracle.title, {}).get("library", "") if oracle else ""

@@ -74,8 +74,8 @@ class Statuses:
         return [finding for finding in found if finding.facts.oracle in labels]
 
     def awaits_its_fix(self, finding: Finding, library: str) -> bool:
-        """Whether it is a shipped bug that was replayed only in case it had come back, on a release
-        from before its fix. That tells the user nothing.
+        """Whether it is a shipped bug that no night has met, in a release from before its fix,
+        where it cannot have come back.
         """
         name = finding.facts.id
         is_unmet = name in self._shipped and name not in self._past

@@ -8,6 +8,7 @@ from shapefuzz.engine.numerics.dtypes import ALL, BFLOAT16
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.oracles.base import Oracle, Unsupported, Values
 from shapefuzz.oracles.codegen.program import Program, listed
+from shapefuzz.oracles.codegen.script import Script
 from shapefuzz.oracles.judging.footprint import size_of
 from shapefuzz.oracles.judging.refusals import reason_for
 from shapefuzz.oracles.onnx import script as plain
@@ -35,11 +36,19 @@ class OnnxConsumer(Oracle):
     dtypes = tuple(dtype for dtype in ALL if dtype is not BFLOAT16)  # NumPy cannot feed it
     families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "huge", "rewrite", "model", "inplace")
     takes_fed_arguments: ClassVar[bool] = False  # or else the spelling `fed` is the plain op
-    script, plain_session = plain.script, plain.through_runtime
 
     def session(self, writer: OnnxWriter) -> str:
         """The call that makes a session of `model()`."""
         raise NotImplementedError
+
+    def plain_session(self, writer: plain.TextWriter) -> plain.PlainSession:
+        """The same in a bug report's script."""
+        return plain.through_runtime(self.session(writer))
+
+    def script(self, case: Case, turn: int) -> Script:
+        opset = int(self.options["opset"] or 0)
+        writer = plain.TextWriter(case, opset, feeds_arguments=self.takes_fed_arguments)
+        return plain.script(writer, self.plain_session, turn)
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         for node in case.nodes:

@@ -2,9 +2,9 @@
 
 import ast
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.infer import infer
@@ -16,9 +16,6 @@ from shapefuzz.oracles.codegen.program import LONGEST_SPELLED, Program, listed, 
 from shapefuzz.oracles.codegen.script import Script
 from shapefuzz.oracles.onnx.ops.phrases import Constant
 from shapefuzz.oracles.onnx.writer import OnnxWriter
-
-if TYPE_CHECKING:
-    from shapefuzz.oracles.onnx.consumer import OnnxConsumer
 
 # The first opset of each IR version, as in onnx.helper.VERSION_TABLE.
 _IR_VERSIONS = {13: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13, 28: 14}
@@ -132,17 +129,17 @@ class TextWriter(OnnxWriter):
         return ["\n".join(text), *weights]
 
 
-def through_runtime(oracle: "OnnxConsumer", writer: TextWriter) -> PlainSession:
+def through_runtime(call: str) -> PlainSession:
     """By the functions of the library's runtime, which are then copied into the script."""
-    session = oracle.session(writer).replace("model()", "model")
+    session = call.replace("model()", "model")
     return PlainSession([f"session = {session}"], "infer(session, feed)")
 
 
-def script(oracle: "OnnxConsumer", case: Case, turn: int) -> Script:
-    opset = int(oracle.options["opset"] or 0)
-    writer = TextWriter(case, opset, feeds_arguments=oracle.takes_fed_arguments)
-    lines, names = writer.model(), writer.names
-    session = oracle.plain_session(writer)
+def script(
+    writer: TextWriter, session_of: Callable[[TextWriter], PlainSession], turn: int
+) -> Script:
+    case, lines, names = writer.case, writer.model(), writer.names
+    session = session_of(writer)
     lines += session.lines
     program = Program(standalone=True)
     arguments = {name: dense_array(program, *x) for name, x in writer.arguments.items()}

@@ -9,7 +9,7 @@ import shapefuzz
 def test_the_documented_example_runs_and_names_all_that_is_public():
     text = (ROOT / "docs" / "python-api.md").read_text()
     exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {"__name__": "example"})
-    assert all(f"| `{name}" in text or f"A `{name}`" in text for name in shapefuzz.__all__)
+    assert all(re.search(rf"(\| |[Aa]n? )`{name}\b", text) for name in shapefuzz.__all__)
 
 
 def test_one_element_of_a_huge_result():

@@ -15,6 +15,7 @@ from shapefuzz.oracles.judging.verdict import FINDING_KINDS, NOT_JUDGED
 from shapefuzz.oracles.libraries.onnx import script
 from shapefuzz.oracles.libraries.onnxruntime.oracle import OnnxRuntime
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
+from shapefuzz.oracles.onnx.script import PlainSession, TextWriter
 from shapefuzz.oracles.onnx.writer import OnnxWriter
 
 NOT_RIGHT = (*FINDING_KINDS, *NOT_JUDGED)
@@ -52,7 +53,6 @@ class Optimiser(OnnxConsumer):
     folds_with_reference: ClassVar[bool] = False  # so that it has the bugs of onnx's evaluator
     drops_inputs: ClassVar[bool] = False  # that the model does not use, on purpose
     plain_call: ClassVar[str] = ""  # that optimises the model {}, in a bug report's script
-    plain_session = script.optimiser
     _runner, _optimises = "on_runtime", True
 
     def start(self) -> str:
@@ -70,6 +70,9 @@ class Optimiser(OnnxConsumer):
             return f"optimised(model(), {inferring}, {self._runner}{threads})"
         drops = ", drops_inputs=True" * self.drops_inputs
         return f"optimised(model(), {self.function()}, {self._runner}{drops}{threads})"
+
+    def plain_session(self, writer: TextWriter) -> PlainSession:
+        return script.optimiser(self, writer, self.plain_call, self.drops_inputs)
 
     def _witness(self, runner: str, *, optimises: bool) -> Self:
         witness = copy(self)

@@ -21,7 +21,7 @@ def _without_lossy_rewrites(ops: list[str]) -> tuple[list[str], str]:
 
 def session(oracle: OnnxConsumer, writer: TextWriter) -> PlainSession:
     if any(oracle.options[key] != oracle.keys[key] for key in ("provider", "optimiser", "without")):
-        return PlainSession(through_runtime(oracle, writer).lines, _RUN, _INFERRED)
+        return PlainSession(through_runtime(oracle.session(writer)).lines, _RUN, _INFERRED)
     lines, disabled = _without_lossy_rewrites(writer.ops)
     if (threads := oracle.threads_for(writer.case)) > 1:
         lines.append(f"options.intra_op_num_threads = {threads}")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from shapefuzz.engine.graph import options as o
 from shapefuzz.engine.graph.calls import as_called
@@ -11,10 +10,8 @@ from shapefuzz.oracles.base import SEVERAL_THREADS
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.codegen.script import Script
 from shapefuzz.oracles.libraries.torch.compile_writer import INDUCTOR, SETTINGS, CallWriter
+from shapefuzz.oracles.libraries.torch.eager import Torch
 from shapefuzz.oracles.libraries.torch.script import PlainWriter, dedented, eager
-
-if TYPE_CHECKING:
-    from shapefuzz.oracles.libraries.torch.eager import Torch
 
 _VARY = re.compile(r"vary\((\w+), (.*)\)")
 _NARROW = re.compile(r"float(16|32)|\.(half|float)\(")
@@ -32,7 +29,7 @@ class PlainCompilerWriter(PlainWriter, CallWriter):
         lines = dedented(self.lines_of(self.make_arguments, turn))
         return [_VARY.sub(r"torch._dynamo.maybe_mark_dynamic(\1, [\2])", line) for line in lines]
 
-    def for_export(self, oracle: "Torch", turn: int) -> tuple[list[str], str, list[str]]:
+    def for_export(self, oracle: Torch, turn: int) -> tuple[list[str], str, list[str]]:
         """The lines that make `Model` and an example, an exporter's arguments after the model, and
         the lines that then make the inputs of `turn`. The dims are those of the worker's program.
         """
@@ -86,7 +83,7 @@ def _beside_eager(writer: PlainCompilerWriter, definition: Sequence[str], turn: 
     return [*lines, *writer.call("compiled")]
 
 
-def compiled(oracle: "Torch", case: Case, turn: int, backend: str) -> Script | None:
+def compiled(oracle: Torch, case: Case, turn: int, backend: str) -> Script | None:
     """With no `backend`, nothing is compiled."""
     if oracle.options["without"]:
         return None
@@ -117,7 +114,7 @@ def compiled(oracle: "Torch", case: Case, turn: int, backend: str) -> Script | N
     return writer.script(lines, writer.result, threads)
 
 
-def exported(oracle: "Torch", case: Case, turn: int) -> Script:
+def exported(oracle: Torch, case: Case, turn: int) -> Script:
     writer = PlainCompilerWriter(case, oracle.device)
     lines, arguments, later = writer.for_export(oracle, turn)
     lines += [f"exported = torch.export.export(Model(), {arguments}).module()", *later]

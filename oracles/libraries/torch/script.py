@@ -4,17 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shapefuzz.engine.graph.case import DENSE, Binding, Case, Input, gradient_name
+from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.codegen.numpy_arrays import MOST_REPEATED, is_uniform
 from shapefuzz.oracles.codegen.program import LONGEST_SPELLED, Program, listed
 from shapefuzz.oracles.codegen.script import Script, functions_in
 from shapefuzz.oracles.libraries.torch.ops.phrases import scalar
 from shapefuzz.oracles.libraries.torch.writer import TorchWriter
-
-if TYPE_CHECKING:
-    from shapefuzz.oracles.libraries.torch.eager import Torch
 
 
 class PlainWriter(TorchWriter):
@@ -100,8 +98,8 @@ def dedented(lines: Sequence[str]) -> list[str]:
     return [line.removeprefix("    ") for line in lines]
 
 
-def eager(oracle: "Torch", case: Case, turn: int) -> Script | None:
-    writer = PlainWriter(case, Program(standalone=True), oracle.device)
+def eager(oracle: Oracle, case: Case, turn: int) -> Script | None:
+    writer = PlainWriter(case, Program(standalone=True), oracle.options["device"])
     body, variable = dedented(writer.lines_of(writer.define)[1:-1]), writer.names.__getitem__
     lines = []
     for binding in case.bindings[: turn + 1]:

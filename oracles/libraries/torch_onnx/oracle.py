@@ -18,7 +18,7 @@ from shapefuzz.oracles.libraries.onnx.optimiser import (
     RUNTIMES_FAULT,
     telling_ops,
 )
-from shapefuzz.oracles.libraries.torch.compilers import TorchExport
+from shapefuzz.oracles.libraries.torch.export import TorchExport
 from shapefuzz.oracles.libraries.torch_onnx import script
 from shapefuzz.oracles.onnx.consumer import OnnxConsumer
 from shapefuzz.oracles.onnx.formulas import may_go_astray

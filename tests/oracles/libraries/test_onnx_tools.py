@@ -41,13 +41,13 @@ def test_the_exporter_is_blamed_only_for_its_own_faults(checker):
         bindings=[{"n": 2}, {"n": 5}],
     )
     widened = one_node("abs", tensor("x", "float16", [2]))
-    torchs_own = stored("torch-logsumexp-a130ec56").case
+    torchs_own = stored("torch-hardswish-cdb725df").case
     verdicts = checker.check([varying, widened, LONG_SUM])
     assert [v.kind for v in verdicts] == ["agree", "dtype", "skipped"]
     assert "ONNX Runtime is wrong" in verdicts[2].message
     eager, _, _ = checker.oracle.alibis()
     with checker.variant(eager.witness, fresh=False) as witness:
-        assert witness.check([torchs_own])[0].kind in eager.verdicts
+        assert witness.check([torchs_own])[0].kind == "value"
         assert witness.check([widened])[0].kind not in eager.verdicts
 
 

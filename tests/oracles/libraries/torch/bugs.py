@@ -81,6 +81,7 @@ BUGS = (
         kinds="value",
         when=lambda s: magnitude(s.x) > 1.7e38,
         wording="is (inf|nan)",
+        by_processor=True,
     ),
     Bug(
         "hardswish multiplies by 6 before it divides, and so overflows",

@@ -124,9 +124,9 @@ def test_tf32_is_off_in_torch_cudnn_and_triton(runtime, monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     monkeypatch.setattr(torch, "cuda", mock.MagicMock())
     monkeypatch.setattr(torch.backends, "cuda", cuda := mock.MagicMock())
-    with torch.backends.cudnn.flags(allow_tf32=True):
-        runtime["start_cuda"]("cuda")
-        assert torch.backends.cudnn.allow_tf32 is cuda.matmul.allow_tf32 is False
+    monkeypatch.setattr(torch.backends, "cudnn", cudnn := mock.MagicMock())
+    runtime["start_cuda"]("cuda")
+    assert cudnn.allow_tf32 is cuda.matmul.allow_tf32 is False
     assert os.environ == {"NVIDIA_TF32_OVERRIDE": "0", "TRITON_F32_DEFAULT": "ieee"}
 
 

@@ -1,0 +1,85 @@
+"""torch.export."""
+
+import re
+from collections.abc import Sequence
+from typing import ClassVar
+
+from shapefuzz.engine.graph.case import Case
+from shapefuzz.oracles.base import Unsupported, Values
+from shapefuzz.oracles.codegen.program import Program, listed
+from shapefuzz.oracles.codegen.script import Script
+from shapefuzz.oracles.libraries.torch import compiler_script
+from shapefuzz.oracles.libraries.torch.compilers import CompilerWriter, TorchCompiler
+from shapefuzz.oracles.libraries.torch.writer import hand_over, ready_device
+
+_AUTO = "torch.export.Dim.AUTO"
+_GUARDED = re.compile(
+    r"Constraints violated|ConstraintViolationError|Guard failed|Expected input at .* to be"
+    r"|GuardOnDataDependentSymNode|Runtime assertion failed|conflicts between user-specified ranges"
+)
+_NARROWED = re.compile(
+    r"in the specified range (?:(\d+) <= )?\w+ <= (\d+) satisfy the generated guard "
+    r"(\d+) <= \S+ and \S+ <= (\d+)$",
+    re.MULTILINE,
+)
+
+
+def _loses_only_its_top(error: str) -> bool:
+    """Whether export's one objection is to the greatest size of a declared range.
+
+    It says that it cannot serve sizes that take another branch than the example does. A bound that
+    lies at the top of the range has all of the range on one side, so there is no such branch.
+    """
+    found = _NARROWED.search(error)
+    if not found or error.count("\n  - ") != 1:
+        return False
+    lo, hi, least, most = (int(number or 2) for number in found.groups())
+    return (least, most) == (max(lo, 2), hi - 1)
+
+
+class TorchExport(TorchCompiler):
+    name = "torch:export"
+    families: ClassVar[tuple[str, ...]] = ("edge", "dynamic", "model", "inplace")
+    compile_seconds = 30
+
+    def admit(self, case: Case, values: Sequence[Values]) -> None:
+        super().admit(case, values)
+        if case.dims and max(min(binding.values()) for binding in case.bindings) < 2:
+            raise Unsupported("export needs an example in which every dynamic size is at least 2")
+        if not self.fed(case):
+            raise Unsupported("a program without inputs")
+
+    def translate(self, cases: Sequence[Case], program: Program) -> None:
+        [case] = cases
+        writer = CompilerWriter(case, program, self.device)
+        writer.define()
+        program.add("def run():")
+        ready_device(program, self.device)
+        variables = {}
+        for number, (name, dim) in enumerate(case.dims.items()):
+            variables[name] = f"n{number}"
+            # An unnamed dim leaves export to find its own relations and limits.
+            limit = f", max={dim.hi}" if dim.hi < 2**62 else ""
+            declared = f'Dim("n{number}", min={dim.lo}{limit})'
+            is_unnamed = name.startswith("_") or dim.lo == dim.hi
+            program.add(f"    n{number} = torch.export.{'Dim.AUTO' if is_unnamed else declared}")
+        dims = [
+            listed(f"{a}: {variables[d.name] if d.name else _AUTO}" for a, d in axes.items())
+            for axes in writer.varying().values()
+        ]
+        writer.make_inputs(max(case.bindings, key=lambda b: min(b.values(), default=0)))
+        shapes = listed(f"{{{axes}}}" for axes in dims)
+        program.add(f"    function = exported(program, [{writer.arguments}], [{shapes}])")
+        for binding in case.bindings:
+            if case.dims or case.writes:
+                writer.make_inputs(binding)
+            program.add(f"    [{listed(writer.received)}] = function({writer.arguments})")
+            hand_over([writer])
+
+    def script(self, case: Case, turn: int) -> Script:
+        return compiler_script.exported(self, case, turn)
+
+    def limitation(self, error: str) -> str | None:
+        if _GUARDED.search(error) and not _loses_only_its_top(error):
+            return "export refuses some of the declared sizes by a guard"
+        return super().limitation(error)
