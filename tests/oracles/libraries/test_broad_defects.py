@@ -21,7 +21,7 @@ def pair(op, dtype, xs, ys, **more):
     ("spec", "one", "words"),
     [
         ("migraphx", pair("add", "float16", [2048], [3.5]), "float16 is truncated"),
-        ("migraphx", pair("add", "float16", [65504], [65504]), "float16 is truncated"),
+        ("migraphx", pair("add", "float16", [65504], [20]), "float16 is truncated"),
         ("openvino", pair("add", "uint8", [200], [200]), "integers saturate"),
         ("openvino", pair("add", "float64", ["inf"], [1]), "an infinite float64"),
         ("openvino", pair("matmul", "int32", [2**24, 1], [1, 1]), "computed in float32"),
