@@ -1,6 +1,6 @@
 """What an oracle is: a translation of cases into programs for one library."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
@@ -154,6 +154,10 @@ class Oracle:
     def passes(self) -> dict[str, "Oracle"]:
         """The same library less one of its optimiser's passes, under the name of that pass."""
         return {}
+
+    def each_without(self, names: Iterable[str]) -> dict[str, "Oracle"]:
+        """The `passes` of an oracle that has the key `without`."""
+        return {n: self.having(without=f"{self.options['without']}:{n}".lstrip(":")) for n in names}
 
     def census(self, case: Case) -> "Oracle | None":
         """One whose error lists, after "parts: ", what the key `without` can switch off here."""

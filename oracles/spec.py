@@ -75,7 +75,9 @@ def oracle_from(spec: str, python: str | None = None, *, stored: bool = False) -
     if found := kernels.SPEC.fullmatch(spec):
         return _kernel(found["file"], found["name"], python or sys.executable, stored=stored)
     name, *pairs = (part.strip() for part in spec.split(","))
-    is_ours = name in ORACLES and (name in _ALWAYS_OURS or name not in third_party.installed())
+    # Listing the entry points reads every installed package's metadata.
+    is_reserved = name in _ALWAYS_OURS or ":" in name
+    is_ours = name in ORACLES and (is_reserved or name not in third_party.installed())
     kind = ORACLES[name] if is_ours else third_party.Named
     # torch:compil is a slip of the finger, not something to look up in the module torch.
     is_third_party = (

@@ -41,6 +41,10 @@ class OnnxConsumer(Oracle):
         """The call that makes a session of `model()`."""
         raise NotImplementedError
 
+    def threads_argument(self, case: Case) -> str:
+        """The end of that call's arguments, for an oracle with the key `threads`."""
+        return f", threads={n}" if (n := self.threads_for(case)) > 1 else ""
+
     def plain_session(self, writer: plain.TextWriter) -> plain.PlainSession:
         """The same in a bug report's script."""
         return plain.through_runtime(self.session(writer))

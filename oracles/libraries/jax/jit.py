@@ -40,8 +40,7 @@ class JaxJit(Jax):
         return {"each op run by itself": self.uncompiled()}
 
     def passes(self) -> dict[str, Oracle]:
-        others = self.options["without"]
-        return {name: self.having(without=f"{others}:{name}".lstrip(":")) for name in _PASSES}
+        return self.each_without(_PASSES)
 
     def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
         return sorted(set(map(self.kernel_of, case.nodes)))

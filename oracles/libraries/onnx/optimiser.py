@@ -64,7 +64,7 @@ class Optimiser(OnnxConsumer):
         return f"lambda m: optimise(m, {without.split(':')})" if without else "optimise"
 
     def session(self, writer: OnnxWriter) -> str:
-        threads = f", threads={n}" if (n := self.threads_for(writer.case)) > 1 else ""
+        threads = self.threads_argument(writer.case)
         if not self._optimises:
             inferring = "onnx.shape_inference.infer_shapes"
             return f"optimised(model(), {inferring}, {self._runner}{threads})"
@@ -95,9 +95,7 @@ class Optimiser(OnnxConsumer):
         ]
 
     def passes(self) -> dict[str, Oracle]:
-        others = self.options.get("without", "")
-        rules = f"{self.rules} {self.broad_rules}".split()
-        return {rule: self.having(without=f"{others}:{rule}".lstrip(":")) for rule in rules}
+        return self.each_without(f"{self.rules} {self.broad_rules}".split())
 
     def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
         return telling_ops(case) if optimiser_pass in self.broad_rules.split() else []

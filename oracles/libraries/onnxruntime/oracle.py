@@ -131,9 +131,8 @@ class OnnxRuntime(OnnxConsumer):
         return {setting: self.having(optimiser=level) for setting, level in zip(words, lower)}
 
     def passes(self) -> dict[str, Oracle]:
-        others = self.options["without"]
         names = () if self.options["optimiser"] == "off" else _PASSES.split()
-        return {name: self.having(without=f"{others}:{name}".lstrip(":")) for name in names}
+        return self.each_without(names)
 
     def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
         ops = {node.op for node in case.nodes} - {"quantize", "dequantize"}
@@ -171,7 +170,7 @@ class OnnxRuntime(OnnxConsumer):
     def session(self, writer: OnnxWriter) -> str:
         provider, level = self.options["provider"], _LEVELS[self.options["optimiser"]]
         without = self.options["without"] and f", without={self.options['without'].split(':')}"
-        threads = f", threads={n}" if (n := self.threads_for(writer.case)) > 1 else ""
+        threads = self.threads_argument(writer.case)
         return f'load(model(), "{provider}", "{level}"{without}{threads})'
 
     def worded(self, error: str) -> str:

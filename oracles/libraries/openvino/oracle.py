@@ -107,8 +107,7 @@ class OpenVino(OnnxConsumer):
         )
 
     def session(self, writer: OnnxWriter) -> str:
-        threads = self.threads_for(writer.case)
-        return f"load(model(){f', threads={threads}' * (threads > 1)})"
+        return f"load(model(){self.threads_argument(writer.case)})"
 
     def kernel_of(self, node: Node) -> str:
         return "index_select" if node.op in _BY_GATHER else RUNTIME.kernel_of(node)
