@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
-from shapefuzz.engine.graph.case import Case, Input, Node
+from shapefuzz.engine.graph.case import Case, Input
 from shapefuzz.engine.numerics.dtypes import ALL, DType
 from shapefuzz.engine.numerics.rounding import DEFAULT, Allowance, Numerics
 from shapefuzz.engine.values.tensor import Tensor
@@ -163,17 +163,9 @@ class Oracle:
         """One whose error lists, after "parts: ", what the key `without` can switch off here."""
         return None
 
-    def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
-        """For a pass that has a rewrite for each op, the ops that tell its bugs apart."""
-        return []
-
-    def traits_of(self, case: Case) -> tuple[str, ...] | None:
-        """What tells its bugs apart, if the ops of a case do not."""
-        return None
-
-    def kernel_of(self, node: Node) -> str:
-        """The name under which its bugs are grouped. Ops that run the same code may share one."""
-        return node.op
+    def own_ops(self, case: Case) -> dict[str, list[str]]:
+        """By node, the library's own names for the ops in which it is written."""
+        return {node.name: [node.op] for node in case.nodes}
 
     def adapted(self, case: Case) -> Case:
         """The case that is run and judged in its place. It may raise Unsupported."""

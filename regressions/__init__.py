@@ -1,1 +1,1 @@
-"""Findings, their signatures and reproducers, stored cases, and the pytest plugin."""
+"""Findings, their scopes and reproducers, stored cases, and the pytest plugin."""

@@ -13,9 +13,19 @@ from shapefuzz.engine.errors import CaseError, at, quoted, unknown
 from shapefuzz.engine.graph import casefile
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.oracles.base import Oracle
-from shapefuzz.oracles.judging.verdict import FINDING_KINDS, Difference, Verdict
+from shapefuzz.oracles.judging.verdict import (
+    ALIASING,
+    CAUSES,
+    FINDING_KINDS,
+    LEAK,
+    OUT_OF_BOUNDS,
+    WRONG_SIGN,
+    Difference,
+    Verdict,
+)
 from shapefuzz.oracles.spec import SpecError, oracle_from
-from shapefuzz.regressions.signature import Signature, signature
+from shapefuzz.regressions.scope import OPS, Scope, narrowest
+from shapefuzz.regressions.sighting import Sighting, sighting
 from shapefuzz.regressions.symptom import Symptom, symptom
 
 Id = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,119}\Z")]
@@ -23,6 +33,14 @@ _REWORDED = "Its error used to read: "
 _CAME_BACK = "Upstream fixed it in "
 # What is known of the bug, whichever case shows it.
 _NOTES = "id known note link releases fixed_in same_as intended bisection model_nodes".split()
+# A finding that was stored without a scope has its cause only at the start of its message.
+_OPENINGS = {
+    "a leak: ": LEAK,
+    "the sign of a zero: ": WRONG_SIGN,
+    "aliasing: ": ALIASING,
+    "out of bounds: ": OUT_OF_BOUNDS,
+}
+_DEFECT_OPENING = "a broad defect: "
 
 
 def release_of(library: str) -> Version | None:
@@ -40,6 +58,8 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     oracle: str
     kind: str
     message: str = ""
+    cause: str = ""  # these two are the verdict's
+    defect: str = ""
     wording: str = ""  # of an error that changes from run to run, with wildcards
     node: str | None = None
     optimiser_pass: str | None = None
@@ -61,6 +81,8 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     bisection: tuple[str, ...] = ()  # sentences from `shapefuzz bisect`
     model_nodes: tuple[str, ...] = ()  # the model's own names for the nodes in which it was found
     kernel: str = ""  # the file that declares the oracle, if that is a user's kernel
+    scope: Scope | None = None
+    controls: tuple[dict[str, Any], ...] = ()  # as case files, which are read only to be run
 
     @property
     def spec(self) -> str:
@@ -72,7 +94,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     @property
     def symptom(self) -> Symptom:
-        seen = symptom(self.kind, self.message)
+        seen = symptom(Verdict(self.kind, self.message, cause=self.cause, defect=self.defect))
         return seen._replace(wording=self.wording or seen.wording)
 
     def is_fixed_in(self, library: str) -> bool:
@@ -81,7 +103,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     def is_shown_by(self, verdict: Verdict) -> bool:
         """Whether the verdict is a failure of this sort. With no message, any wording is."""
-        ours, theirs = self.symptom, symptom(verdict.kind, verdict.message)
+        ours, theirs = self.symptom, symptom(verdict)
         return ours.kind == theirs.kind and (not ours.wording or ours.covers(theirs))
 
 
@@ -94,19 +116,25 @@ class Finding:
     def oracle(self, python: str | None = None) -> Oracle:
         return oracle_from(self.facts.spec, python, stored=True)
 
-    def signature(self) -> Signature:
-        return self._signature
+    def sighting(self) -> Sighting:
+        return sighting(self.oracle(), self.case, self.facts.symptom, self.facts.node)
 
     @cached_property
-    def _signature(self) -> Signature:
-        facts, oracle = self.facts, self.oracle()
-        key = signature(oracle, self.case, facts.symptom, facts.node, facts.optimiser_pass)
-        if facts.symptom.kind != "timeout" or not (facts.flaky or self.after):
-            return key
-        # Nothing says that the case is to blame, so what is in it would only multiply the finding.
-        if oracle.eager and facts.node:
-            return key._replace(traits=())
-        return Signature(oracle.label, facts.symptom, (), ("flaky",))
+    def scope(self) -> Scope:
+        """One that was stored without a scope has what is unusual about its case."""
+        if self.facts.scope:
+            return self.facts.scope
+        scope = narrowest(self.sighting(), self.facts.optimiser_pass, only_unusual=True)
+        return scope.passing_alone(self.facts.node) if self.after else scope
+
+    def may_hold(self, seen: Sighting) -> bool:
+        """Whether it is worth running, to see if a failure is this bug. Its error may have been
+        reworded, and a scope that was never measured may prove wider.
+        """
+        if scope := self.facts.scope:
+            return seen.symptom.kind in scope.how and not scope.lacking(seen.steps)
+        is_alike = seen.symptom.kind == self.facts.symptom.kind
+        return is_alike and OPS not in self.scope.lacking(seen.steps)
 
     def amended(self, **facts: Any) -> "Finding":
         return replace(self, facts=msgspec.structs.replace(self.facts, **facts))
@@ -118,7 +146,8 @@ class Finding:
         # One remark is enough for an error that names each night's host.
         kept = (remark for remark in self.facts.remarks if not remark.startswith(_REWORDED))
         remarks = (*kept, _REWORDED + self.facts.symptom.wording)
-        return self.amended(message=verdict.message, wording="", remarks=remarks)
+        scope = self.facts.scope and self.facts.scope.reworded(self.facts.symptom, symptom(verdict))
+        return self.amended(message=verdict.message, wording="", remarks=remarks, scope=scope)
 
     def succeeding(self, old: "Finding") -> "Finding":
         """This finding under the id and notes of an older one of the same bug."""
@@ -154,6 +183,11 @@ class Stored:
 def _check(facts: Facts) -> None:
     if facts.kind not in FINDING_KINDS:
         raise CaseError(unknown("kind", facts.kind, FINDING_KINDS))
+    if facts.cause and facts.cause not in CAUSES:
+        raise CaseError(unknown("cause", facts.cause, CAUSES))
+    if facts.scope:
+        with at("scope"):
+            facts.scope.check()
     if facts.intended and not facts.link:
         raise CaseError("intended: it needs a link to where upstream says so")
     try:
@@ -164,15 +198,24 @@ def _check(facts: Facts) -> None:
         ) from None
 
 
+def _with_typed_cause(facts: Facts) -> Facts:
+    if facts.scope or facts.cause or facts.defect:
+        return facts
+    if facts.message.startswith(_DEFECT_OPENING):
+        name = facts.message.removeprefix(_DEFECT_OPENING).partition("\n")[0]
+        return msgspec.structs.replace(facts, defect=name)
+    causes = (cause for text, cause in _OPENINGS.items() if facts.message.startswith(text))
+    return msgspec.structs.replace(facts, cause=next(causes, ""))
+
+
 def _finding(case: Case, data: Any) -> Finding:
     try:
         fields = msgspec.convert(data, dict[str, Any])
         earlier = msgspec.convert(
             fields.pop("after", []), Annotated[list[Any], msgspec.Meta(max_length=256)]
         )
-        finding = Finding(
-            case, msgspec.convert(fields, Facts), tuple(map(casefile.from_json, earlier))
-        )
+        facts = _with_typed_cause(msgspec.convert(fields, Facts))
+        finding = Finding(case, facts, tuple(map(casefile.from_json, earlier)))
         finding.oracle()
     except (msgspec.ValidationError, SpecError, UnicodeError) as error:
         raise CaseError(str(error)) from None

@@ -33,7 +33,7 @@ def _refuses_anything(checker: Checker, case: Case, verdict: Verdict) -> bool:
         return False
     bare = replace(case, nodes=(), outputs=(case.inputs[0].name,), gradients=None, invalid=None)
     [control] = checker.check([bare.pruned()])
-    ours, theirs = (symptom(v.kind, v.message) for v in (verdict, control))
+    ours, theirs = symptom(verdict), symptom(control)
     return ours.joined(theirs) is not None
 
 

@@ -12,11 +12,11 @@ from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.checker import SMALL_CASE_MEMORY, allowance
 from shapefuzz.oracles.judging.comparing import MOST_DIFFERENCES, Expectation
 from shapefuzz.oracles.judging.trial import Trial
+from shapefuzz.oracles.judging.verdict import LEAK
 from shapefuzz.oracles.process.leaks import LEAST_LEAK
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.regressions.excerpts import Excerpt, excerpt
 from shapefuzz.regressions.finding import Finding
-from shapefuzz.regressions.symptom import LEAKING
 
 WIDTH = 100
 START_SECONDS = 5  # a worker readies its library outside the timeout, and a reproducer inside it
@@ -128,7 +128,7 @@ def reproducer(
         trial.look_at(finding.facts.binding, names.get(node, node), wrong_at)
     kind = finding.facts.kind if finding else None
     program, steps = _translated(oracle, trial.case), _checks(trial, kind)
-    if finding and finding.facts.symptom == LEAKING:
+    if finding and finding.facts.cause == LEAK:
         runs = 2 * SMALL_CASE_MEMORY // LEAST_LEAK
         steps = [f"for _ in range({runs}):  # each run keeps memory", "    list(run())", *steps]
     for number, earlier in reversed(list(enumerate(finding.after if finding else ()))):

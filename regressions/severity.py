@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from shapefuzz.engine.graph.case import Case, Input, Scalar
+from shapefuzz.oracles.judging.verdict import WRONG_SIGN
 from shapefuzz.regressions.finding import Finding
-from shapefuzz.regressions.symptom import MISSIGNED
 
 HIGH, MEDIUM, LOW = LEVELS = "high", "medium", "low"
 ORDINARY = 2**24  # the greatest such magnitude: beyond it, float32 no longer holds every integer
@@ -48,7 +48,7 @@ def severity_of(finding: Finding) -> Severity:
     facts = finding.facts
     if facts.kind in _OF_KIND:
         return _OF_KIND[facts.kind]
-    if facts.symptom == MISSIGNED:
+    if facts.cause == WRONG_SIGN:
         return Severity(LOW, "only the sign of a zero is wrong")
     if rarity := _rarity(finding.case):
         return Severity(MEDIUM, f"it is silently wrong, but its case has {rarity}")

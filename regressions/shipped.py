@@ -14,7 +14,7 @@ _OTHER_CODE = ("device", "provider", "module", "function")  # the keys that choo
 
 def shipped(oracles: Sequence[Oracle]) -> list[Finding]:
     """Each goes to the oracle on which it was found, or else to the first of that name which
-    runs the same code.
+    runs the same code. One that is the same as another comes after it.
     """
     alike = [x for x in oracles if all(x.options.get(k) == x.keys.get(k) for k in _OTHER_CODE)]
     labels = {oracle.name: oracle.label for oracle in reversed(alike)}
@@ -26,4 +26,4 @@ def shipped(oracles: Sequence[Oracle]) -> list[Finding]:
         label = labels.get(spec) or labels.get(spec.partition(",")[0])
         if label and (finding := from_json(data).finding) and finding.facts.known:
             found.append(finding.amended(oracle=label))
-    return found
+    return sorted(found, key=lambda finding: finding.facts.same_as is not None)

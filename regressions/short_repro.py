@@ -15,10 +15,10 @@ from shapefuzz.oracles.base import Oracle, Unsupported
 from shapefuzz.oracles.codegen.script import Script
 from shapefuzz.oracles.judging.comparing import Expectation
 from shapefuzz.oracles.judging.trial import Trial
+from shapefuzz.oracles.judging.verdict import ALIASING, LEAK, WRONG_SIGN
 from shapefuzz.regressions.excerpts import defined_by, excerpt
 from shapefuzz.regressions.finding import Facts, Finding
 from shapefuzz.regressions.repro import wrapped
-from shapefuzz.regressions.symptom import ALIASED, LEAKING, MISSIGNED
 
 MOST_SHOWN = 16  # elements of a tensor that is printed or compared whole
 _SUBMODULE = re.compile(r"import \w+\.[\w.]+")
@@ -57,7 +57,7 @@ def _of_values(facts: Facts, expected: Expectation, y: str) -> list[str]:
     is_stray_byte = dtype is BOOL and any(x.actual not in ("0", "1") for x in facts.differences)
     if elements[place] is None or is_stray_byte:
         return []
-    is_small, by_sign = elements.count <= MOST_SHOWN, facts.symptom == MISSIGNED
+    is_small, by_sign = elements.count <= MOST_SHOWN, facts.cause == WRONG_SIGN
     if is_small and shape and not by_sign and all(is_exact(v) and v == v for v in elements.all()):
         rows = [bool(v) if dtype is BOOL else v for v in elements.all()]
         for size in reversed(shape):
@@ -104,7 +104,7 @@ def _check(facts: Facts, trial: Trial, turn: int, script: Script) -> list[str]:
         op, _, number = case.invalid.partition(".C")
         rule = DEFINITIONS[op].constraints[int(number) - 1].replace("`", "")
         return [f"# An error was expected. {rule}", line]
-    if facts.symptom == ALIASED:
+    if facts.cause == ALIASING:
         return _of_sharing(facts, script)
     if facts.node is None:
         return _of_inference(facts, script) if facts.kind == "shape" and not case.dims else []
@@ -154,7 +154,7 @@ def short_repro(finding: Finding) -> ShortRepro:
         last = len(trial.expectations) - 1
         turn = last if facts.kind in _DEATHS else facts.binding
         if 0 <= turn <= last and (script := oracle.script(trial.case, turn)):
-            needs_more_runs = finding.after or facts.symptom == LEAKING
+            needs_more_runs = finding.after or facts.cause == LEAK
             check = [] if needs_more_runs else _check(facts, trial, turn, script)
             text = _assembled(oracle, [*script.lines, *check]) if check else ""
             subject = script.values.get(str(facts.node), "") if check else ""

@@ -4,11 +4,11 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from shapefuzz.oracles.judging.verdict import ALIASING, DEFECT, LEAK, OUT_OF_BOUNDS, WRONG_SIGN
+from shapefuzz.oracles.judging.verdict import Verdict
 
 LONGEST_WORDING = 240
 ANY_WORD, ANY_WORDS = "<*>", "<...>"
-OF_A_DEFECT = "defect"  # in place of a kind
+DEFECT = "defect"  # in place of a kind
 
 _PARTICULARS = re.compile(
     r"""(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})  # a UUID
@@ -27,8 +27,10 @@ _ASSERTION = re.compile(r"Assertion [`'](.+)' failed|Check failed: (.+)")
 _SAYS_NOTHING = re.compile(r"0|false|.*\b__\w.*")
 
 
-def _fits(pattern: list[str], words: list[str]) -> bool:
-    return len(pattern) == len(words) and all(p in (ANY_WORD, w) for p, w in zip(pattern, words))
+def pattern_of(wording: str) -> str:
+    """The regular expression for a wording, which may have wildcards."""
+    wildcards = {ANY_WORD: r"\S+\s*", ANY_WORDS: ".*"}
+    return "".join(wildcards.get(word, re.escape(word) + r"\s*") for word in wording.split())
 
 
 def _shared_start(ours: list[str], theirs: list[str]) -> list[str]:
@@ -36,20 +38,15 @@ def _shared_start(ours: list[str], theirs: list[str]) -> list[str]:
 
 
 class Symptom(NamedTuple):
-    """It stays the same while a case is minimised. The wording may have wildcards."""
+    """It stays the same while a case is minimised. A cause takes the place of its kind."""
 
     kind: str
     wording: str
 
     def covers(self, other: "Symptom") -> bool:
-        if self == other or self.kind != other.kind:
-            return self == other
-        head, gap, tail = (part.split() for part in self.wording.partition(ANY_WORDS))
-        words = other.wording.split()
-        if not gap:
-            return ANY_WORD in head and _fits(head, words)
-        rest = words[len(head) :]
-        return _fits(head, words[: len(head)]) and _fits(tail, rest[len(rest) - len(tail) :])
+        return self.kind == other.kind and bool(
+            re.fullmatch(pattern_of(self.wording), other.wording.strip())
+        )
 
     def joined(self, other: "Symptom") -> "Symptom | None":
         """What two errors of one case have in common, unless they are different errors."""
@@ -72,12 +69,6 @@ class Symptom(NamedTuple):
         return Symptom(self.kind, " ".join(pattern)) if is_one_error else None
 
 
-LEAKING = Symptom("memory", "leak")
-MISSIGNED = Symptom("value", "sign")  # so that it neither hides a wrong value nor stands in for one
-ALIASED = Symptom("mutation", "aliasing")
-OVERRUN = Symptom("mutation", "out of bounds")
-
-
 def _assertion_in(message: str) -> str:
     found = _ASSERTION.search(message)
     if not found or "malloc.c" in message or _SAYS_NOTHING.fullmatch(found[1] or found[2]):
@@ -85,9 +76,10 @@ def _assertion_in(message: str) -> str:
     return _PARTICULARS.sub("#", found[1] or found[2])[:LONGEST_WORDING]
 
 
-def symptom(kind: str, message: str) -> Symptom:
-    if message.startswith(DEFECT):  # which may show as any kind
-        return Symptom(OF_A_DEFECT, message.removeprefix(DEFECT).partition("\n")[0])
+def symptom(verdict: Verdict) -> Symptom:
+    kind, message = verdict.kind, verdict.message
+    if verdict.defect:  # which may show as any kind
+        return Symptom(DEFECT, verdict.defect)
     if kind == "crash":
         return Symptom(kind, _assertion_in(message))
     if kind == "error":
@@ -96,13 +88,5 @@ def symptom(kind: str, message: str) -> Symptom:
         opening = " ".join(lines[: 2 if lines and lines[0].rstrip().endswith(":") else 1])
         general = _SIZE_EXPRESSION.sub("#", _PARTICULARS.sub("#", opening))
         return Symptom(kind, general[:LONGEST_WORDING])
-    if kind == "memory" and message.startswith(LEAK):
-        return LEAKING
-    if message.startswith(WRONG_SIGN):
-        return MISSIGNED
-    if kind == "mutation" and message.startswith(ALIASING):
-        return ALIASED
-    if kind == "mutation" and message.startswith(OUT_OF_BOUNDS):
-        return OVERRUN
     # Uninitialised memory shows as either of these, by luck.
-    return Symptom("value" if kind == "nondeterministic" else kind, "")
+    return Symptom(verdict.cause or ("value" if kind == "nondeterministic" else kind), "")

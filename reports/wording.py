@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from shapefuzz.oracles.judging.verdict import LEAK
 from shapefuzz.regressions.finding import Facts, Finding
-from shapefuzz.regressions.symptom import LEAKING
 from shapefuzz.regressions.text import printable
 from shapefuzz.reports.model.outline import Coverage
 from shapefuzz.reports.model.run import FAILING_STATUSES, STATUSES, Entry, Run, Silenced
@@ -62,7 +62,7 @@ def chain(finding: Finding) -> str:
 
 def title(finding: Finding) -> str:
     gradient = "the gradient of " * bool(finding.case.gradients)
-    kind = "Memory leak" if finding.facts.symptom == LEAKING else KINDS[finding.facts.kind]
+    kind = "Memory leak" if finding.facts.cause == LEAK else KINDS[finding.facts.kind]
     return f"{kind} in {gradient}{chain(finding)}"
 
 
@@ -81,7 +81,22 @@ def news(run: Run) -> str:
 def headline(run: Run) -> str:
     if run.problem:
         return "The run could not be completed"
-    return news(run) or ("Nothing new" if run.completed else "The run has not finished")
+    if run.completed:
+        return news(run) or unexplained(run) or "Nothing new"
+    return news(run) or "The run has not finished"
+
+
+def unexplained(run: Run) -> str:
+    count = len(run.untriaged)
+    return f"{counted(count, 'failure')} that there was no time to explain" if count else ""
+
+
+def met(entry: Entry) -> str:
+    """What really failed in this run, where the finding's own case is another one."""
+    if entry.met is None or entry.met.seed == entry.finding.facts.seed:
+        return ""
+    seed, kind, message = entry.met
+    return f"{seed or 'a stored case'}, {kind}: {one_line(message)}"
 
 
 def unfinished(run: Run) -> str:

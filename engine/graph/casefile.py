@@ -366,12 +366,17 @@ def to_json(case: Case) -> dict[str, Any]:
 def dumps(data: Mapping[str, Any]) -> str:
     """JSON with one input, node or fact to a line, which reads and diffs well."""
 
+    def fact(name: str, value: Any) -> str:
+        if name == "controls":
+            return '"controls": [\n   ' + ",\n   ".join(map(json.dumps, value)) + "\n  ]"
+        return f"{json.dumps(name)}: {json.dumps(value)}"
+
     def field(key: str, value: Any) -> str:
         if key in ("inputs", "nodes", "calls") and value:
             rows = [json.dumps(row) for row in value]
             return f' "{key}": [\n  ' + ",\n  ".join(rows) + "\n ]"
         if key == "finding":
-            rows = [f"{json.dumps(name)}: {json.dumps(fact)}" for name, fact in value.items()]
+            rows = [fact(name, said) for name, said in value.items()]
             return f' "{key}": {{\n  ' + ",\n  ".join(rows) + "\n }"
         return f' "{key}": {json.dumps(value)}'
 

@@ -115,7 +115,7 @@ class Predicate:
         if not verdict.judged:
             refused = verdict.kind == "unsupported"
             return Sighting(Outcome.REFUSES if refused else Outcome.UNTESTED, verdict.message)
-        seen = symptom(verdict.kind, verdict.message)
+        seen = symptom(verdict)
         self.wanted = self.wanted or seen
         outcome = Outcome.SAME if self.wanted.covers(seen) else Outcome.OTHER
         return Sighting(outcome, f"{verdict.kind}: {verdict.message}")

@@ -35,7 +35,7 @@ def _saved(hit: Hit) -> _SavedHit:
 
 def _hit(lane: Lane, saved: _SavedHit) -> Hit:
     failure = Failure(casefile.from_json(saved.case), saved.verdict, saved.seed)
-    return Hit(saved.place, failure, failure.signature(lane.oracle), model_nodes=saved.model_nodes)
+    return Hit(saved.place, failure, failure.sighting(lane.oracle), model_nodes=saved.model_nodes)
 
 
 def positions(lanes: Iterable[Lane]) -> dict[str, Any]:

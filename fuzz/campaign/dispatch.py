@@ -1,16 +1,15 @@
 """Chooses a lane's next request, and passes the replies on to the lane and the findings."""
 
-from typing import NamedTuple
+from itertools import filterfalse
 
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.lane import BATCH_SECONDS, Lane
 from shapefuzz.fuzz.campaign.messages import (
     NO_TIME,
+    OUR_FAULT,
     Batch,
     Hit,
     Judged,
-    Recognise,
-    Recognised,
     Replay,
     Replayed,
     Reply,
@@ -21,18 +20,13 @@ from shapefuzz.fuzz.campaign.messages import (
 )
 from shapefuzz.fuzz.campaign.schedule import FIRST_VERDICT_SECONDS, Schedule
 from shapefuzz.fuzz.campaign.shortfall import Attempt
-from shapefuzz.fuzz.triage.triage import MINIMISE_SECONDS
 from shapefuzz.regressions.finding import Finding
+from shapefuzz.reports.model.run import Fault
 
 MOST_FIRST_CASES = 200  # that are tried, once the time is up, for an oracle's first verdict
-
-
-class _Draft(NamedTuple):
-    """A triaged hit, which is settled once it has been compared with older findings."""
-
-    hit: Hit
-    triaged: Triaged
-    is_hurried: bool
+# Fuzzing waits for triage beyond so many hits, or more than the seconds that are left can take.
+MOST_HITS, HITS_A_SECOND = 200, 2
+LOOKS_FURTHER_EVERY = 16  # of a known bug's hits, by their places
 
 
 class Dispatcher:
@@ -42,9 +36,10 @@ class Dispatcher:
         self.lane, self._schedule, self._grouping = lane, schedule, grouping
         self._tally = grouping.run.tally
         self._is_triaging = self._has_begun = False
-        self._draft: _Draft | None = None
-        self._comparison: Recognise | None = None  # that no job has been asked for yet
+        self._confirmed: list[Finding] = []  # the bugs whose stored cases and controls have run
+        self._unsettled: list[Hit] = []  # whose triage came to no end
         self._replaying: dict[int, Replay] = {}
+        self._skipped: list[Replay] = []
         self.attempts: list[Attempt] = []
 
     def next_request(self) -> Request | None:
@@ -58,6 +53,8 @@ class Dispatcher:
         replays = self.lane.replays
         while replays and self._grouping.is_idle(self.lane.oracle, replays[0].finding):
             replays.popleft()
+        while replays and self._schedule.is_past_halfway() and not replays[-1].is_owed:
+            self._skipped.append(replays.pop())
         if cutoff > 0 and replays:
             replay = self.lane.next_replay()
             self._replaying[replay.place] = replay
@@ -70,53 +67,67 @@ class Dispatcher:
         is_early = lane.next_index < MOST_FIRST_CASES and schedule.to_first_verdict() > 0
         if is_early and self.lacks_a_verdict() and (seconds > 0 or not lane.is_waiting):
             seconds, patience = BATCH_SECONDS, FIRST_VERDICT_SECONDS
-        indices = lane.next_batch() if seconds > 0 else ()
+        most_hits = min(MOST_HITS, HITS_A_SECOND * max(schedule.to_the_end(), 0))
+        indices = lane.next_batch(may_start_more=len(lane.hits) <= most_hits) if seconds > 0 else ()
         if not indices:
             return None
         batch = Batch(indices, seconds)
         return Request(lane.oracle.title, batch, schedule.to_the_end(), schedule.grace(), patience)
 
     def can_triage(self) -> bool:
-        is_next = not self._is_triaging and self.lane.next_hit(in_order=True)
-        return bool(self._comparison or is_next)
+        return not self._is_triaging and self.lane.next_hit(in_order=True) is not None
 
     def lacks_a_verdict(self) -> bool:
         return not self._tally.judged(self.lane.oracle.title)
 
-    def _for_triage(self) -> Triage | Recognise | None:
-        lane, grouping, schedule = self.lane, self._grouping, self._schedule
-        if comparison := self._comparison:
-            self._comparison = None
-            return comparison
+    def _counted(self, hit: Hit) -> bool:
+        """Counts a hit that lies in a confirmed scope, where that shows without running it."""
+        for bug in self._confirmed:
+            if not (bug.scope.passes or bug.scope.passes_alone) and bug.scope.holds(hit.sighting):
+                self._grouping.count(self.lane.oracle, hit, bug)
+                return True
+        return False
+
+    def _for_triage(self) -> Triage | None:
+        lane, schedule = self.lane, self._schedule
         # Once the fuzzing is over, the cases that were left will never have verdicts.
         in_order = schedule.for_fuzzing() > 0
         while not self._is_triaging and (hit := lane.next_hit(in_order=in_order)):
-            if grouping.count_if_known(hit):
+            looks_further = in_order and hit.place % LOOKS_FURTHER_EVERY == 0
+            if not looks_further and self._counted(hit):
                 lane.hits.remove(hit)
                 continue
             self._is_triaging = True
-            seconds = schedule.for_minimising(grouping.kinds_among(lane.hits))
-            return Triage(hit, grouping.known, seconds)
+            seconds = schedule.for_minimising(len({x.sighting.symptom for x in lane.hits}))
+            bugs = self._grouping.bugs_of(lane.oracle)
+            return Triage(hit, bugs, self._confirmed, seconds, looks_further)
         return None
 
     def take(self, task: Task, reply: Reply) -> None:
         lane = self.lane
+        if isinstance(reply, Fault):
+            self._grouping.run.faults.append(reply)
         if isinstance(task, Batch) and isinstance(reply, Judged):
             self._tally.add(reply.tally)
+            self._grouping.run.faults += reply.faults
             lane.take_judged(task.indices, reply)
-        elif isinstance(task, Replay) and isinstance(reply, Replayed):
+        elif isinstance(task, Replay):
+            if not isinstance(reply, Replayed):
+                reply = Replayed(OUR_FAULT, task.finding, "unjudged", [])
             del self._replaying[task.place]
             lane.take_hits((task.place,), reply.hits)
             self._note_replay(task, reply)
-        elif isinstance(task, Triage) and isinstance(reply, Triaged):
-            self._draft = _Draft(task.hit, reply, task.seconds < MINIMISE_SECONDS)
-            finding = reply.outcome
-            if isinstance(finding, Finding) and (older := self._grouping.may_be(finding)):
-                self._comparison = Recognise(finding, older, task.seconds)
-            else:
-                self._settle(None)
-        elif isinstance(reply, Recognised):
-            self._settle(reply.old, is_compared=self._schedule.to_the_end() > 0)
+        elif isinstance(task, Triage):
+            self._note_triage(task.hit, reply if isinstance(reply, Triaged) else None)
+
+    def _note_triage(self, hit: Hit, triaged: Triaged | None) -> None:
+        self._is_triaging = False
+        self.lane.hits.remove(hit)
+        if triaged:
+            self._confirmed = list(triaged.confirmed)
+            self._grouping.settle(self.lane.oracle, hit, triaged)
+        if not triaged or (triaged.conclusion.counts and not triaged.conclusion.bug):
+            self._unsettled.append(hit)
 
     def _note_replay(self, replay: Replay, replayed: Replayed) -> None:
         self._tally.replays[replayed.verdict.kind] += 1
@@ -124,25 +135,24 @@ class Dispatcher:
         if replayed.finding:
             self._grouping.note_replay(self.lane.oracle, replayed.finding, replayed.outcome)
 
-    def _settle(self, old: Finding | None, *, is_compared: bool = True) -> None:
-        if self._draft:
-            oracle, (hit, triaged, is_hurried) = self.lane.oracle, self._draft
-            self._grouping.settle(
-                oracle, hit, triaged, is_hurried=is_hurried, old=old, is_compared=is_compared
-            )
-            self.lane.hits.remove(hit)
-        self._draft, self._is_triaging = None, False
-
     def finish(self) -> None:
-        """Reports what there was no time for, as it stands."""
-        self._settle(None, is_compared=False)
-        for replay in (*self._replaying.values(), *self.lane.replays):
+        """Reports what there was no time for. A hit that may be of a known bug is only listed."""
+        oracle, grouping = self.lane.oracle, self._grouping
+        for replay in (*self._replaying.values(), *self.lane.replays, *self._skipped):
             self._note_replay(replay, Replayed(NO_TIME, replay.finding, "unjudged", []))
-        for hit in self.lane.hits:
-            self._grouping.settle_as_it_is(self.lane.oracle, hit)
+        # Until they are minimised, one bug's failures look like many. So the first stands for all.
+        news = (entry.finding.facts for entry in grouping.run.news)
+        kinds = {x.symptom.kind for x in news if x.oracle == oracle.label and not x.controls}
+        for hit in filterfalse(self._counted, (*self._unsettled, *self.lane.hits)):
+            kind = hit.sighting.symptom.kind
+            may_be_known = (bug.may_hold(hit.sighting) for bug in grouping.bugs_of(oracle))
+            if hit.is_regression or not (kind in kinds or any(may_be_known)):
+                kinds.add(kind)
+                grouping.settle_as_it_is(oracle, hit)
+            else:
+                grouping.leave(oracle, hit)
 
     def break_off(self) -> None:
         """Lists the hits that are waiting. The checkpoint holds them for `--resume`."""
-        for hit in self.lane.hits:
-            if not self._grouping.count_if_known(hit):
-                self._grouping.leave(self.lane.oracle, hit)
+        for hit in filterfalse(self._counted, (*self._unsettled, *self.lane.hits)):
+            self._grouping.leave(self.lane.oracle, hit)

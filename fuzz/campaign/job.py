@@ -3,19 +3,20 @@
 import math
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.fuzz.campaign.coverage import conditions
 from shapefuzz.fuzz.campaign.messages import (
     NO_TIME,
+    OUR_FAULT,
     Batch,
     Broken,
     Hit,
     Judged,
     Ready,
-    Recognised,
     Replay,
     Replayed,
     Reply,
@@ -26,7 +27,7 @@ from shapefuzz.fuzz.campaign.messages import (
 )
 from shapefuzz.fuzz.campaign.source import CaseSource, Draw
 from shapefuzz.fuzz.triage.failure import Failure
-from shapefuzz.fuzz.triage.recognition import Recogniser
+from shapefuzz.fuzz.triage.known import KnownBugs
 from shapefuzz.fuzz.triage.triage import triage
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker, Lab
@@ -35,9 +36,9 @@ from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.clocks import OutOfTime
 from shapefuzz.oracles.process.nursery import Unavailable
-from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.replay import replay, still_fails
 from shapefuzz.regressions.repro import reproducer
+from shapefuzz.reports.model.run import Fault
 from shapefuzz.reports.model.tally import Tally
 
 MOST_EARLIER = 200  # cases before a failure, among which triage looks for its cause
@@ -52,7 +53,7 @@ class _Prepared(NamedTuple):
 
 
 def _hit(checker: Checker, place: int, failure: Failure, *, is_regression: bool = False) -> Hit:
-    return Hit(place, failure, failure.signature(checker.oracle), is_regression)
+    return Hit(place, failure, failure.sighting(checker.oracle), is_regression)
 
 
 class Job:
@@ -61,7 +62,8 @@ class Job:
     ) -> None:
         self.lab, self._sources, self._oracles = lab, sources, oracles
         self._checkers: dict[str, Checker] = {}
-        self._recognisers: dict[str, Recogniser] = {}
+        self._known: dict[str, KnownBugs] = {}
+        self._faults: list[Fault] = []
         self._doing = "starting"
 
     def answer(self, request: Request | None) -> Reply:
@@ -82,29 +84,47 @@ class Job:
         for oracle in self._oracles:
             try:
                 checker = self._checkers[oracle.title] = self.lab.checker(oracle)
-                self._recognisers[oracle.title] = Recogniser(checker)
+                self._known[oracle.title] = KnownBugs(checker)
                 states[oracle.title] = checker.facts
             except Unavailable as reason:
                 states[oracle.title] = str(reason)
         return Ready(states)
 
+    @contextmanager
+    def _on_one_case(self, checker: Checker, doing: str) -> Iterator[None]:
+        """A fault of ours in here is noted, and costs only that case."""
+        self._doing = f"{doing} on {checker.oracle.title}"
+        try:
+            yield
+        except Unavailable:
+            raise
+        except Exception:
+            self._faults.append(Fault(self._doing, traceback.format_exc()))
+            checker.refresh()  # its worker may have answers that nobody has read
+
     def _do(self, checker: Checker, task: Task) -> Reply:
+        self._faults = []
         if isinstance(task, Batch):
             return self._judge(checker, task)
         if isinstance(task, Replay):
-            return self._replay(checker, task)
-        if isinstance(task, Triage):
-            return self._triage(checker, task)
-        self._doing = f"comparing {task.finding.facts.id} with older findings"
-        recogniser = self._recognisers[checker.oracle.title]
-        return Recognised(recogniser.same_bug(task.finding, task.older, task.seconds))
+            name = task.finding.facts.id if task.finding else task.regression
+            with self._on_one_case(checker, f"replaying {name}"):
+                return self._replay(checker, task)
+        else:
+            name = task.hit.failure.seed or "a stored case"
+            with self._on_one_case(checker, f"minimising {name}"):
+                return self._triage(checker, task)
+        return self._faults[0]
 
     def _prepare(self, checker: Checker, index: int, draw: Draw) -> _Prepared:
-        self._doing = f"generating and evaluating {draw}"
-        built = draw.built()
-        if built is None:
-            return _Prepared(index, draw, None, _NO_CASE)
-        return _Prepared(index, draw, built.case, checker.prepare(*built))
+        try:
+            built = draw.built()
+            trial = checker.prepare(*built) if built else _NO_CASE
+        except Exception:
+            doing = f"generating and evaluating {draw} on {checker.oracle.title}"
+            self._faults.append(Fault(doing, traceback.format_exc()))
+            return _Prepared(index, draw, None, OUR_FAULT)
+        return _Prepared(index, draw, built.case if built else None, trial)
 
     def _prepare_for(
         self, seconds: float, checker: Checker, draws: Mapping[int, Draw]
@@ -129,35 +149,65 @@ class Job:
         chosen = [i for i in batch.indices if draws[i].family != "huge"] or batch.indices[:1]
         prepared = self._prepare_for(batch.seconds, checker, {i: draws[i] for i in chosen})
         self._doing = f"running cases {chosen[0]} to {chosen[-1]} on {title}"
-        trials = [item.trial for item in prepared if isinstance(item.trial, Trial)]
         # What is left of a block would have to be generated again.
-        verdicts = checker.judge_for(math.inf if checker.oracle.pack > 1 else batch.seconds, trials)
+        seconds = math.inf if checker.oracle.pack > 1 else batch.seconds
+        verdicts = self._verdicts(checker, prepared, seconds)
         tally, hits = Tally(), []
-        for index, draw, case, trial in prepared:
-            verdict = verdicts.get(trial) if isinstance(trial, Trial) else trial
+        for item in prepared:
+            verdict = verdicts.get(item.trial) if isinstance(item.trial, Trial) else item.trial
             if verdict is None:
                 continue
-            del draws[index]
-            verdict = grounded(verdict, case) if case else verdict
-            tally.count_case(title, draw.family, verdict)
-            source.count(tally, title, index, verdict)
-            if isinstance(trial, Trial) and verdict.judged:
-                if tier := checker.oracle.tier_of(trial.case):
-                    tally.count_tier(title, tier, len(trial.values))
-                tally.allow(title, [*trial.allowances(), *checker.oracle.allowances])
-                tally.cover(conditions(trial.case, trial.values), len(trial.case.nodes), title)
-            elif case:
-                tally.miss(title, case, verdict)
-            if case and verdict.failed:
-                hit = _hit(checker, index, Failure(case, verdict, str(draw)))
-                # Only where every node is checked is the first wrong one also the cause.
-                names = source.model_nodes(index, verdict.node if checker.oracle.eager else None)
-                hits.append(hit._replace(model_nodes=names))
-        return Judged(tally, hits, tuple(draws), time.monotonic() - start)
+            del draws[item.place]
+            try:
+                hits += self._count(checker, tally, item, verdict)
+            except Exception:
+                self._faults.append(
+                    Fault(f"counting {item.draw} on {title}", traceback.format_exc())
+                )
+        return Judged(tally, hits, tuple(draws), time.monotonic() - start, self._faults)
+
+    def _verdicts(
+        self, checker: Checker, prepared: Sequence[_Prepared], seconds: float
+    ) -> dict[Trial, Verdict]:
+        draws = {x.trial: x.draw for x in prepared if isinstance(x.trial, Trial)}
+        try:
+            return checker.judge_for(seconds, list(draws))
+        except Unavailable:
+            raise
+        except Exception:  # one of them has brought out a fault of ours, so each now runs alone
+            checker.refresh()
+        verdicts: dict[Trial, Verdict] = {}
+        for trial, draw in draws.items():
+            own = {trial: OUR_FAULT}
+            with self._on_one_case(checker, f"judging {draw}"):
+                own = checker.judge_for(seconds, [trial])
+            verdicts |= own
+        return verdicts
+
+    def _count(
+        self, checker: Checker, tally: Tally, item: _Prepared, verdict: Verdict
+    ) -> list[Hit]:
+        """Counts a verdict, and gives its hit if it is a failure."""
+        oracle, (index, draw, case, trial) = checker.oracle, item
+        title, source = oracle.title, self._sources[oracle.title]
+        verdict = grounded(verdict, case) if case else verdict
+        tally.count_case(title, draw.family, verdict)
+        source.count(tally, title, index, verdict)
+        if isinstance(trial, Trial) and verdict.judged:
+            if tier := oracle.tier_of(trial.case):
+                tally.count_tier(title, tier, len(trial.values))
+            tally.allow(title, [*trial.allowances(), *oracle.allowances])
+            tally.cover(conditions(trial.case, trial.values), len(trial.case.nodes), title)
+        elif case:
+            tally.miss(title, case, verdict)
+        if not (case and verdict.failed):
+            return []
+        # Only where every node is checked is the first wrong one also the cause.
+        names = source.model_nodes(index, verdict.node if oracle.eager else None)
+        return [_hit(checker, index, Failure(case, verdict, str(draw)))._replace(model_nodes=names)]
 
     def _replay(self, checker: Checker, task: Replay) -> Replayed:
-        case, finding, place, _ = task
-        self._doing = f"replaying {finding.facts.id if finding else 'a regression'}"
+        case, finding, place = task.case, task.finding, task.place
         try:
             verdict = replay(checker, case, finding)
             if finding and still_fails(checker, finding, verdict):
@@ -178,15 +228,16 @@ class Job:
             before = map(self._sources[title].draw, indices)
             return [built.case for x in before if x.family != "huge" and (built := x.built())]
 
-        self._doing = f"minimising {hit.failure.seed or 'a stored case'} on {title}"
-        outcome = triage(
+        known = self._known[title]
+        known.update(task.bugs, task.confirmed)
+        conclusion = triage(
             checker,
             hit.failure,
+            known,
             earlier=earlier,
             others=[x for x in self._checkers.values() if x is not checker and not x.oracle.file],
-            known=task.known,
             seconds=task.seconds,
+            looks_further=task.looks_further,
         )
-        if not isinstance(outcome, Finding):
-            return Triaged(outcome)
-        return Triaged(outcome, reproducer(checker.oracle, outcome.case, outcome, checker.limits))
+        texts = [reproducer(checker.oracle, x.case, x, checker.limits) for x in conclusion.found]
+        return Triaged(conclusion, texts, list(known.confirmed.values()))

@@ -11,7 +11,6 @@ from shapefuzz.oracles.base import Oracle
 BATCH_SECONDS = 1.0  # so that verdicts arrive, and jobs change lanes, about this often
 FIRST_BATCH, LARGEST_BATCH = 4, 200
 GROWTH = 4
-MOST_HITS = 200  # beyond which fuzzing waits for triage
 
 Indices = tuple[int, ...]
 
@@ -22,9 +21,10 @@ class Lane:
     """
 
     def __init__(self, oracle: Oracle, total: int | None, replays: Sequence[Replay]) -> None:
-        self.oracle, self._total = oracle, total
+        self.oracle, self.total = oracle, total
         self.replays = deque(r._replace(place=i) for i, r in enumerate(replays, -len(replays)))
         self.seconds_used = 0.0  # by jobs, on requests that they have answered
+        self.seconds_judging = 0.0  # the part of those that went on its own cases
         self.next_index = 0
         self._size = FIRST_BATCH
         self._left: list[Indices] = []  # a heap of what jobs have handed back
@@ -49,9 +49,9 @@ class Lane:
         self._out.add((replay.place,))
         return replay
 
-    def next_batch(self) -> Indices:
+    def next_batch(self, *, may_start_more: bool = True) -> Indices:
         """Empty if there is nothing to hand out for now."""
-        batch = self._handed_back() if self._left else self._fresh()
+        batch = self._handed_back() if self._left else self._fresh() if may_start_more else ()
         if batch:
             self._out.add(batch)
         return batch
@@ -64,16 +64,15 @@ class Lane:
         return batch[: self._size]
 
     def _fresh(self) -> Indices:
-        if len(self.hits) > MOST_HITS:
-            return ()
         start, size = self.next_index, self._size
         if self.oracle.pack > 1:  # which cases share a program must not depend on the clock
             size = self.oracle.pack - start % self.oracle.pack
-        self.next_index = start + size if self._total is None else min(start + size, self._total)
+        self.next_index = start + size if self.total is None else min(start + size, self.total)
         return tuple(range(start, self.next_index))
 
     def take_judged(self, batch: Indices, judged: Judged) -> None:
         self.take_hits(batch, judged.hits)
+        self.seconds_judging += judged.seconds
         if judged.left:
             heappush(self._left, judged.left)
         # One case, such as a huge one, says little about the pace of a lane that takes many.

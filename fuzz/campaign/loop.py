@@ -12,21 +12,15 @@ from shapefuzz.fuzz.campaign import checkpoint
 from shapefuzz.fuzz.campaign.dispatch import Dispatcher
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.lane import Lane
-from shapefuzz.fuzz.campaign.messages import (
-    Broken,
-    Ready,
-    Recognise,
-    Replay,
-    Reply,
-    Request,
-    Triage,
-)
+from shapefuzz.fuzz.campaign.messages import Broken, Ready, Replay, Reply, Request, Triage
 from shapefuzz.fuzz.campaign.pool import Pool
 from shapefuzz.fuzz.campaign.schedule import Schedule
 from shapefuzz.fuzz.campaign.shortfall import (
     Attempt,
     lost_regressions,
     note_unjudged,
+    our_faults,
+    starved,
     too_few_verdicts,
 )
 from shapefuzz.fuzz.campaign.source import CaseSource
@@ -153,7 +147,7 @@ class Campaign:
     def _activity(self) -> str:
         """What explains a display that stands still."""
         tasks = (assignment.request.task for assignment in self._assigned.values())
-        is_minimising = any(isinstance(task, Triage | Recognise) for task in tasks)
+        is_minimising = any(isinstance(task, Triage) for task in tasks)
         return "minimising" * is_minimising if self._is_ready else "starting the oracles"
 
     def _next_request(self) -> Request | None:
@@ -208,7 +202,8 @@ class Campaign:
                     self.grouping.note_replay(None, replay.finding, "unjudged")
             attempts = [attempt for d in self._dispatchers.values() for attempt in d.attempts]
             note_unjudged(run, attempts, idle)
-            run.problem = self._trouble or self._shortfall(attempts)
+            run.is_our_fault = bool(run.faults)
+            run.problem = our_faults(run) or self._trouble or self._shortfall(attempts)
         else:
             self._checkpoint()
             for dispatcher in self._dispatchers.values():
@@ -223,6 +218,9 @@ class Campaign:
             return self._lost or "the time ran out before an oracle had started"
         working = (title for title in run.environments if title not in run.left_out)
         faults = [*(too_few_verdicts(run, title) for title in working), lost_regressions(attempts)]
+        if not any(faults) and not run.is_red:
+            lanes = (d for title, d in self._dispatchers.items() if title not in run.left_out)
+            faults = [starved(run, d.lane, d.attempts, self.settings.limits.timeout) for d in lanes]
         return "\n".join(filter(None, faults))
 
 

@@ -1,5 +1,6 @@
 """What the campaign asks of a job, and what the job replies."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from shapefuzz.engine.graph.case import Case
@@ -7,18 +8,20 @@ from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.fuzz.triage.triage import Conclusion
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.regressions.finding import Finding
-from shapefuzz.regressions.signature import Signature
+from shapefuzz.regressions.sighting import Sighting
+from shapefuzz.reports.model.run import Fault
 from shapefuzz.reports.model.tally import Tally
 
 NO_TIME = Verdict("skipped", "the time ran out first")
+OUR_FAULT = Verdict("skipped", "shapefuzz itself failed on it")
 
 
 class Hit(NamedTuple):
-    """A failure that has not been triaged. Hits with one `key` are taken for the same bug."""
+    """A failure that has not been triaged."""
 
     place: int  # the index of its case in its lane. Those of stored cases are negative
     failure: Failure
-    key: Signature
+    sighting: Sighting
     is_regression: bool = False  # a committed case that has no finding
     model_nodes: tuple[str, ...] = ()
 
@@ -35,6 +38,7 @@ class Judged(NamedTuple):
     hits: list[Hit]
     left: tuple[int, ...]
     seconds: float
+    faults: Sequence[Fault] = ()
 
 
 class Replay(NamedTuple):
@@ -44,6 +48,7 @@ class Replay(NamedTuple):
     finding: Finding | None
     place: int = -1
     regression: str = ""  # its name, if it is one of the user's regressions
+    is_owed: bool = False  # a night that has no time for it is broken
 
 
 class Replayed(NamedTuple):
@@ -55,25 +60,16 @@ class Replayed(NamedTuple):
 
 class Triage(NamedTuple):
     hit: Hit
-    known: frozenset[Signature]
-    seconds: float  # for minimising
+    bugs: list[Finding]  # all those of the oracle
+    confirmed: list[Finding]  # those among them whose stored cases and controls have been run
+    seconds: float  # for each search
+    looks_further: bool = False  # for a second bug in the case
 
 
 class Triaged(NamedTuple):
-    outcome: Conclusion
-    reproducer: str = ""
-
-
-class Recognise(NamedTuple):
-    """Asks which of some older findings, if any, is the same bug as a new one."""
-
-    finding: Finding
-    older: list[Finding]
-    seconds: float  # for minimising each
-
-
-class Recognised(NamedTuple):
-    old: Finding | None
+    conclusion: Conclusion
+    reproducers: Sequence[str] = ()  # of what it has found
+    confirmed: Sequence[Finding] = ()
 
 
 class Ready(NamedTuple):
@@ -87,8 +83,8 @@ class Broken(NamedTuple):
     is_our_fault: bool
 
 
-Task = Batch | Replay | Triage | Recognise
-Reply = Judged | Replayed | Triaged | Recognised | Ready | Broken
+Task = Batch | Replay | Triage
+Reply = Judged | Replayed | Triaged | Fault | Ready | Broken
 
 
 class Request(NamedTuple):

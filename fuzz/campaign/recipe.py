@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from shapefuzz.engine.errors import unknown
-from shapefuzz.engine.numerics.dtypes import dtype_named
+from shapefuzz.engine.errors import CaseError, unknown
+from shapefuzz.engine.numerics.dtypes import DType, dtype_named
 from shapefuzz.engine.ops import DEFINITIONS, op_named
 from shapefuzz.fuzz.campaign.compiler_plan import CompilerPlan
 from shapefuzz.fuzz.campaign.plan import CHAIN_EVERY, EAGER_CHAIN_EVERY, LONG_FAMILIES, Plan
@@ -106,12 +106,12 @@ class Recipe:
             sources |= {title: Generated(plan) for title, plan in plans.items()}
         chosen = set(map(dtype_named, self.dtypes))
         for oracle in (oracle for oracle in oracles if isinstance(oracle, KernelOracle)):
-            if dtypes := tuple(t for t in oracle.declaration.dtypes if t in chosen or not chosen):
-                sources[oracle.title] = kernel_source(oracle, self.seed, dtypes)
-            else:
-                idle[oracle.title] = "it declares none of the chosen dtypes"
+            try:
+                sources[oracle.title] = kernel_source(oracle, self.seed, _dtypes_of(oracle, chosen))
+            except (CaseError, RecipeError) as reason:  # which must not stop the other kernels
+                idle[oracle.title] = str(reason)
         if not sources:
-            raise RecipeError("no kernel declares any of the chosen dtypes")
+            raise RecipeError("\n".join(idle.values()))
         return sources, idle
 
     def plans(self, oracles: Sequence[Oracle]) -> tuple[dict[str, Plan], dict[str, str]]:
@@ -140,6 +140,12 @@ class Recipe:
                 raise RecipeError(unknown("family", family, FAMILIES))
             if not any(family in oracle.families for oracle in oracles):
                 raise RecipeError(f"no chosen oracle supports the {family} family")
+
+
+def _dtypes_of(kernel: KernelOracle, chosen: set[DType]) -> tuple[DType, ...]:
+    if dtypes := tuple(t for t in kernel.declaration.dtypes if t in chosen or not chosen):
+        return dtypes
+    raise RecipeError(f"the kernel {kernel.name} declares none of the chosen dtypes")
 
 
 def _no_case_in(family: str) -> str:

@@ -5,7 +5,7 @@ import time
 
 import psutil
 
-from shapefuzz.fuzz.triage.triage import MINIMISE_SECONDS
+from shapefuzz.fuzz.triage.inquiry import MINIMISE_SECONDS
 
 # A run without a verdict says nothing, so it waits this long past its end for an oracle's first.
 FIRST_VERDICT_SECONDS = 120.0
@@ -22,7 +22,7 @@ class Schedule:
     def __init__(self, seconds: float | None, timeout: float, spent: float = 0.0) -> None:
         self._origin, self._timeout = time.monotonic() - spent, timeout
         self._left = math.inf if seconds is None else seconds - spent
-        self._fuzz_until = self._end = math.inf
+        self._fuzz_until = self._end = self._halfway = math.inf
 
     def elapsed(self) -> float:
         return time.monotonic() - self._origin
@@ -31,6 +31,11 @@ class Schedule:
         if self._end == math.inf:
             self._fuzz_until = time.monotonic() + self._left
             self._end = self._fuzz_until + self._timeout / 2
+        if self._halfway == math.inf:
+            self._halfway = (time.monotonic() + self._fuzz_until) / 2
+
+    def is_past_halfway(self) -> bool:
+        return time.monotonic() > self._halfway
 
     def for_fuzzing(self) -> float:
         return self._fuzz_until - time.monotonic()
@@ -48,8 +53,8 @@ class Schedule:
         return max(self._fuzz_until + self._timeout + NOTICING_SECONDS - self._end, 0.0)
 
     def for_minimising(self, kinds_waiting: int) -> float:
-        # Half is kept for confirming each failure and for its remarks.
-        share = self.to_the_end() / (2 * min(max(kinds_waiting, 1), MOST_KINDS_SHARING))
+        # A failure takes three searches: to cut it, to simplify it and to measure its scope.
+        share = self.to_the_end() / (3 * min(max(kinds_waiting, 1), MOST_KINDS_SHARING))
         return min(MINIMISE_SECONDS, share)
 
 

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shapefuzz.fuzz.campaign.messages import Replay
+from shapefuzz.fuzz.campaign.lane import Lane
+from shapefuzz.fuzz.campaign.messages import NO_TIME, Replay
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.reports.model.run import Run
+from shapefuzz.reports.wording import counted
 
 # The narrowest library that we know, DyNet, takes about half of its cases.
 LEAST_SHARE_JUDGED = 0.2
 FEWEST_CASES = 50  # that make a share more than luck
+FEWEST_IN_TIME = 10  # cases that a lane must have judged when the clock ends it
+MOST_NAMED = 5
 
 
 class Attempt(NamedTuple):
@@ -51,7 +55,42 @@ def lost_regressions(attempts: Sequence[Attempt]) -> str:
         if replay.finding or oracle.name == "torch"
     ]
     opening = "an unsupported regression guards nothing; restore the support, or remove its file:"
-    return "".join([opening, *lost]) if lost else ""
+    if lost:
+        return "".join([opening, *lost])
+    owed = sum(replay.is_owed and verdict == NO_TIME for _, replay, verdict in attempts)
+    advice = "give the night more --time"
+    return (
+        f"the time ran out before {counted(owed, 'regression')} had run; {advice}" if owed else ""
+    )
+
+
+def our_faults(run: Run) -> str:
+    """One traceback for each place at which shapefuzz failed, and what it was doing there."""
+    by_traceback: dict[str, list[str]] = {}
+    for doing, trace in run.faults:
+        by_traceback.setdefault(trace, []).append(doing)
+    parts = [
+        "".join(f"shapefuzz failed while {doing}\n" for doing in places[:MOST_NAMED]) + trace
+        for trace, places in list(by_traceback.items())[:MOST_NAMED]
+    ]
+    opening = f"shapefuzz itself failed on {counted(len(run.faults), 'case')}, and went on."
+    return "\n".join([opening, *parts]) if parts else ""
+
+
+def starved(run: Run, lane: Lane, attempts: Sequence[Attempt], timeout: float) -> str:
+    """Why a lane that the clock ended has tested too little to be green, if it has."""
+    title = lane.oracle.title
+    judged, hangs = run.tally.judged(title), run.tally.totals(title)["timeout"]
+    cases = counted(judged, "case")
+    if lane.total is not None:
+        return ""
+    has_hung = hangs or any(verdict.kind == "timeout" for _, _, verdict in attempts)
+    if has_hung and lane.seconds_judging - hangs * timeout < LEAST_SHARE_JUDGED * lane.seconds_used:
+        advice = "until the hang is fixed, use --exclude-op or a shorter --timeout"
+        return f"{title} lost most of its time to a hang, and judged {cases}; {advice}"
+    if judged < FEWEST_IN_TIME:
+        return f"{title} had time to judge only {cases}; give it more --time"
+    return ""
 
 
 def too_few_verdicts(run: Run, title: str) -> str:

@@ -1,9 +1,7 @@
 """The status of a finding, from what a run saw and what was known before it."""
 
 from collections.abc import Container, Sequence
-from itertools import count
 
-from shapefuzz.fuzz.triage.recognition import candidates, is_near
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.reports.model.run import Entry, Run
 
@@ -16,6 +14,14 @@ def _with_history(regression: Finding, past: Entry | None) -> Finding:
     return regression.amended(bisection=own + more) if more else regression
 
 
+def _with_a_scope(regression: Finding, past: Entry | None, ours: Finding | None) -> Finding:
+    """One that has none takes that of the shipped bug, or the one measured for its case."""
+    measured = past.finding if past and past.finding.case == regression.case else None
+    if regression.facts.scope or not (source := ours or measured):
+        return regression
+    return regression.amended(scope=source.facts.scope, controls=source.facts.controls)
+
+
 class Statuses:
     """What was known before this run: the committed regressions, the history's findings, and the
     bugs that ship with shapefuzz.
@@ -25,53 +31,49 @@ class Statuses:
         self, regressions: Sequence[Finding], past: Sequence[Entry], shipped: Sequence[Finding] = ()
     ) -> None:
         self._past = {entry.finding.facts.id: entry for entry in past}
-        own = {f.facts.id: _with_history(f, self._past.get(f.facts.id)) for f in regressions}
-        self._shipped = {f.facts.id: f for f in shipped if f.facts.id not in own}
-        self._regressions = self._shipped | own
-        # What a night replays. A regression's case and notes outrank the history's.
-        self.findings = {name: f for name, f in self._shipped.items() if f.facts.fixed_in}
-        self.findings |= {name: self._as_met(entry) for name, entry in self._past.items()} | own
-        in_order = sorted(self.findings.values(), key=lambda f: f.facts.id in own)
-        self._by_signature = {f.signature(): f for f in in_order if not f.facts.fixed_in}
+        ours, own = {finding.facts.id: finding for finding in shipped}, {}
+        for finding in regressions:
+            name, met = finding.facts.id, self._past.get(finding.facts.id)
+            own[name] = _with_a_scope(_with_history(finding, met), met, ours.get(name))
+        self._shipped = {
+            name: _with_history(finding, self._past.get(name))
+            for name, finding in ours.items()
+            if name not in own
+        }
+        self._regressions = own | self._shipped
+        # By id. A regression's case and notes, or a shipped bug's, outrank the history's.
+        self.bugs = self._regressions | {
+            name: entry.finding
+            for name, entry in self._past.items()
+            if name not in self._regressions
+        }
+        # What a night replays.
+        self.findings = {
+            name: bug
+            for name, bug in self.bugs.items()
+            if name not in self._shipped or name in self._past or bug.facts.fixed_in
+        }
 
-    def _as_met(self, past: Entry) -> Finding:
-        """A shipped bug keeps the case in which this machine met it."""
-        ours = self._shipped.get(past.finding.facts.id)
-        return _with_history(past.finding.succeeding(ours), past) if ours else past.finding
+    def last_seen(self, name: str) -> float:
+        past = self._past.get(name)
+        return past.last_seen.timestamp() if past and past.last_seen else 0
 
-    def signed_as(self, finding: Finding) -> Finding | None:
-        """The older finding that has the same signature.
+    def was_fixed(self, name: str) -> bool:
+        """Whether a night saw the stored case fail, and a later one saw it pass."""
+        past, bug = self._past.get(name), self.bugs.get(name)
+        # Release 26e57fd kept, under a shipped bug's id, whichever case had met it.
+        is_its_case = past and bug and past.finding.case == bug.case
+        return bool(past and is_its_case and past.outcome == "passed" and past.last_seen)
 
-        A bug that is shipped or fixed may not be in this release, and must not hide another. So it
-        is only a candidate, which counts if its own case fails too.
-        """
-        key = finding.signature().among(self._by_signature)
-        return self._by_signature[key] if key else None
-
-    def candidates_for(self, finding: Finding, others: Sequence[Finding] = ()) -> list[Finding]:
-        """The older findings, and `others`, that are worth running again to compare with it."""
-        near = {name: f for name, f in self._shipped.items() if is_near(f, finding)}
-        return candidates(
-            finding, ({f.facts.id: f for f in others} | near | self.findings).values()
-        )
-
-    def with_a_free_id(self, new: Finding) -> Finding:
-        """For a finding that is no older one, though it may have the signature of one."""
-        name = new.facts.id
-        names = (f"{name}-{n}" if n > 1 else name for n in count(1))
-        taken = self._shipped.keys() | {n for n, f in self.findings.items() if f.facts.fixed_in}
-        return new.amended(id=next(name for name in names if name not in taken))
-
-    def failing_on(self, labels: Container[str], *, shipped: bool = False) -> list[Finding]:
+    def failing_on(self, labels: Container[str]) -> list[Finding]:
         """The bugs that are still there, as far as is known, in the oracles with these labels."""
         still = {name for name, entry in self._past.items() if entry.outcome == "failed"}
-        older = self._shipped | self.findings if shipped else self.findings
-        found = (
-            f
-            for name, f in older.items()
-            if name in still or (f.facts.known and not f.facts.fixed_in)
-        )
-        return [finding for finding in found if finding.facts.oracle in labels]
+        return [
+            bug
+            for name, bug in self.findings.items()
+            if bug.facts.oracle in labels
+            if name in still or (bug.facts.known and not bug.facts.fixed_in)
+        ]
 
     def awaits_its_fix(self, finding: Finding, library: str) -> bool:
         """Whether it is a shipped bug that no night has met, in a release from before its fix,
@@ -99,9 +101,7 @@ class Statuses:
             status = "open" if before == "failed" else unreported
             status = status and ("known" if is_known else status)
         elif regression:
-            was_mended = (
-                name in self._shipped and before == "passed" and bool(past and past.last_seen)
-            )
+            was_mended = name in self._shipped and self.was_fixed(name)
             status = "known" if is_known and not was_mended else "regressed"
             finding = finding.come_back(library) if is_fixed else finding
         else:

@@ -111,13 +111,20 @@ def _regressions(options: RunOptions) -> tuple[dict[str, Stored], list[str]]:
 def _for_the_night(
     settings: Settings, regressions: dict[str, Stored], statuses: Statuses, last_night: list[Run]
 ) -> Settings:
-    replays = [
-        Replay(finding.case, finding, regression=name if name in regressions else "")
-        for name, finding in statuses.findings.items()
-    ]
-    replays += [Replay(x.case, None, regression=n) for n, x in regressions.items() if not x.finding]
-    # A short night may not get to all, so the regressions that are expected to pass go first.
-    replays.sort(key=lambda x: not x.regression or bool(x.finding and x.finding.facts.known))
+    replays = [Replay(x.case, None, -1, n, True) for n, x in regressions.items() if not x.finding]
+    for name, finding in statuses.findings.items():
+        is_owed = name in regressions or statuses.was_fixed(name)
+        replays.append(
+            Replay(finding.case, finding, -1, name if name in regressions else "", is_owed)
+        )
+
+    def turn(replay: Replay) -> tuple[bool, bool, float]:
+        """A short night may not get to all. What should pass goes first, and then the stalest."""
+        facts = replay.finding.facts if replay.finding else None
+        since = statuses.last_seen(facts.id) if facts and not replay.is_owed else 0
+        return not replay.is_owed, bool(facts and facts.known and replay.is_owed), since
+
+    replays.sort(key=turn)
     worked = {title for run in last_night for title in run.environments}
     return replace(settings, replays=replays, optional=set(settings.optional) - worked)
 

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 
 from shapefuzz.regressions.text import printable
 from shapefuzz.reports.model.run import FAILING_STATUSES, Entry, Run
-from shapefuzz.reports.wording import counted, missed, named, one_line, tallied
+from shapefuzz.reports.wording import counted, met, missed, named, one_line, tallied, unexplained
 
 LOG_EVERY_SECONDS = 10
 MOST_LINES = 8  # of notes on a model, or of reasons why its nodes were missed
@@ -51,14 +51,19 @@ class Display:
         self._console.print(printable(text))
 
     def announce(self, entry: Entry) -> None:
-        facts = entry.finding.facts
-        self.say(f"{entry.status} {facts.id}" + f" (seed {facts.seed})" * bool(facts.seed))
-        if entry.status in FAILING_STATUSES:
+        facts, is_news = entry.finding.facts, entry.status in FAILING_STATUSES
+        seed = f" (seed {facts.seed})" if facts.seed and is_news else ""
+        self.say(f"{entry.status} {facts.id}{seed}")
+        if is_news:
             self.say(f"  {facts.kind}: {facts.message.strip().partition(chr(10))[0][:200]}")
             if facts.model_nodes:
                 self.say(f"  in the model at {named(facts.model_nodes)}")
-        elif entry.status == "known" and entry.hits and (facts.note or facts.link):
+        elif entry.met and (facts.note or facts.link):
             self.say(f"  {one_line(facts.note)} {facts.link}".rstrip())
+        if is_news or entry.met:
+            self.say(f"  scope: {one_line(str(entry.finding.scope), 400)}")
+        if met(entry):
+            self.say(f"  met by {met(entry)}")
 
     def _say_some(self, lines: list[str]) -> None:
         for line in lines[:MOST_LINES]:
@@ -80,6 +85,9 @@ class Display:
         self.say(f"{ending} after {run.seconds:.0f}s: {status_line(run)}")
         for x in run.silenced:
             self.say(f"silenced {counted(x.findings, 'finding')} by {x.rule}: {one_line(x.reason)}")
+        if run.untriaged:
+            self.say(unexplained(run))
+            self._say_some([f"{kind} on {oracle}: {seed}" for oracle, kind, seed in run.untriaged])
         if run.unjudged:
             self.say(f"{counted(len(run.unjudged), 'regression')} could not be judged")
             self._say_some([f"{name}: {reason}" for name, reason in run.unjudged.items()])

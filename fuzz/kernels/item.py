@@ -8,13 +8,13 @@ import pytest
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph.listing import as_text
 from shapefuzz.fuzz.kernels.source import KernelSource, kernel_source
-from shapefuzz.fuzz.triage.triage import Failure, triage
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.inquiry import minimised
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.grounds import grounded
 from shapefuzz.oracles.kernels.oracle import KernelOracle
 from shapefuzz.oracles.process.nursery import Unavailable
 from shapefuzz.oracles.spec import oracle_from
-from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.items import lab_of
 from shapefuzz.regressions.text import printable
 
@@ -30,8 +30,8 @@ def _first_fault(checker: Checker, source: KernelSource, calls: int) -> str:
             continue
         verdict = grounded(checker.check([built.case])[0], built.case)
         if verdict.failed:
-            found = triage(checker, Failure(built.case, verdict), seconds=MINIMISE_SECONDS)
-            if isinstance(found, Finding):
+            found = minimised(checker, Failure(built.case, verdict), seconds=MINIMISE_SECONDS)
+            if found:
                 lines = [f"{found.facts.kind}: {found.facts.message}", *found.facts.remarks]
                 return "\n".join([*lines, "", as_text(found.case)])
         if not verdict.judged:

@@ -39,16 +39,20 @@ def _retyped_node(node: Node, old: DType, new: DType) -> Node:
     return with_attributes(node, **{key: new for key, value in node.attrs.items() if value is old})
 
 
-def simplify_dtypes(case: Case, runs: Runs) -> Iterator[Case]:
+def retyped(case: Case, old: DType, new: DType) -> Iterator[Case]:
     """Changes a dtype everywhere, then in single inputs and casts."""
+    convert = partial(converted, dtype=new)
+    inputs = [replace(mapped(x, convert), dtype=new) for x in case.inputs if x.dtype is old]
+    nodes = tuple(_retyped_node(node, old, new) for node in case.nodes)
+    yield replace(with_inputs(case, inputs), nodes=nodes)
+    yield from (with_inputs(case, [x]) for x in inputs[:4])
+    yield replace(case, nodes=nodes)
+
+
+def simplify_dtypes(case: Case, runs: Runs) -> Iterator[Case]:
     for old in dict.fromkeys(tensor.dtype for tensor in runs[0].values()):
         for new in DTYPE_ORDER[: DTYPE_ORDER.index(old)]:
-            convert = partial(converted, dtype=new)
-            inputs = [replace(mapped(x, convert), dtype=new) for x in case.inputs if x.dtype is old]
-            nodes = tuple(_retyped_node(node, old, new) for node in case.nodes)
-            yield replace(with_inputs(case, inputs), nodes=nodes)
-            yield from (with_inputs(case, [x]) for x in inputs[:4])
-            yield replace(case, nodes=nodes)
+            yield from retyped(case, old, new)
 
 
 def simplify_attributes(case: Case, runs: Runs) -> Iterator[Case]:

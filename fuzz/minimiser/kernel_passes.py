@@ -8,10 +8,12 @@ from math import prod
 from shapefuzz.engine.graph.case import Case, Layout
 from shapefuzz.engine.graph.dims import smaller_sizes
 from shapefuzz.fuzz.minimiser import detail_passes
-from shapefuzz.fuzz.minimiser.edits import Runs, cropped, with_inputs
-from shapefuzz.fuzz.minimiser.search import Pass
+from shapefuzz.fuzz.minimiser.edits import Runs, cropped, tidied, with_inputs
+from shapefuzz.fuzz.minimiser.search import PASSES, Fit, Pass
+from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.kernels.calls import arguments_of
 from shapefuzz.oracles.kernels.declaration import Bound, Declaration
+from shapefuzz.oracles.kernels.oracle import KernelOracle
 
 
 def drop_gradients(case: Case, runs: Runs) -> Iterator[Case]:
@@ -46,11 +48,15 @@ def shrink_dims(declared: Declaration, case: Case, runs: Runs) -> Iterator[Case]
         yield from _with_sizes(declared, case, offer)
 
 
-def passes_for(declared: Declaration) -> tuple[Pass, ...]:
-    return (
+def passes_for(oracle: Oracle) -> tuple[tuple[Pass, ...], Fit]:
+    """The passes for an oracle's cases, and what makes a whole case of their edits."""
+    if not isinstance(oracle, KernelOracle):
+        return PASSES, tidied
+    passes = (
         drop_gradients,
         detail_passes.simplify_layouts,
         detail_passes.simplify_dtypes,
-        partial(shrink_dims, declared),
+        partial(shrink_dims, oracle.declaration),
         detail_passes.simplify_values,
     )
+    return passes, oracle.adapted

@@ -21,20 +21,32 @@ _MEMORY_COSTS = {None: 0, VIEW: 1, OUT: 2, IN_PLACE: 2, ARGUMENT: 4}
 
 
 @cache
-def stand_ins(name: str) -> list[str]:
-    """The ops before this one that fit the same operands and attributes, the simplest first."""
+def of_the_same_form(name: str) -> list[str]:
+    """The ops that fit the same operands and attributes as this one, which is among them."""
 
     def form(op: Op) -> object:
         is_function = op.is_elementwise and not op.attributes
-        return is_function or type(op).infer, op.arity, op.attributes.keys(), op.result_dtype
+        return (
+            is_function or type(op).infer,
+            op.arity,
+            op.attributes.keys(),
+            op.result_dtype,
+            op.has_several_results,
+        )
 
-    op = DEFINITIONS[name]
-    earlier = takewhile(lambda other: other is not op, documented_ops().values())
-    alike = [other for other in earlier if form(other) == form(op)]
+    return [
+        other.name for other in documented_ops().values() if form(other) == form(DEFINITIONS[name])
+    ]
+
+
+@cache
+def stand_ins(name: str) -> list[str]:
+    """Those of the same form that come before it, the simplest first."""
+    op, alike = DEFINITIONS[name], list(takewhile(name.__ne__, of_the_same_form(name)))
     if op.is_elementwise and op.family not in _COMMON_FUNCTIONS:
         # A walk down through every function would be slow, and could end on another one's bug.
         alike = alike[:3]
-    return [] if isinstance(op, Composite) else [other.name for other in alike]
+    return [] if isinstance(op, Composite) else alike
 
 
 def _number_cost(value: float) -> float:

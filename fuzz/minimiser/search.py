@@ -25,12 +25,12 @@ Pass = Callable[[Case, Runs], Iterator[Case]]
 Fit = Callable[[Case], Case]  # makes a whole case of what a pass has edited
 FirstFailing = Callable[[Sequence[Case]], int | None]
 
-# The passes that decide a case's signature come first, so that a repeat is recognised early.
-_DECIDING: tuple[Pass, ...] = (
+# These take a part of the graph away, and leave the rest its ops, dtypes, sizes and operands. So
+# they bring out no bug that the case did not hold.
+CUTS: tuple[Pass, ...] = (
     call_passes.drop_calls,
     call_passes.drop_options,
     graph_passes.drop_gradients,
-    graph_passes.make_valid,
     memory_passes.isolate_from_writes,
     memory_passes.drop_writes,
     graph_passes.simplify_spellings,
@@ -43,9 +43,12 @@ _DECIDING: tuple[Pass, ...] = (
     memory_passes.simplify_writes,
     graph_passes.open_composites,
     graph_passes.bypass_a_node,
+    graph_passes.fix_dims,
+)
+_SWAPS: tuple[Pass, ...] = (
+    graph_passes.make_valid,
     graph_passes.drop_operands,
     graph_passes.swap_ops,
-    graph_passes.fix_dims,
     detail_passes.simplify_dtypes,
 )
 _POLISHING: tuple[Pass, ...] = (
@@ -57,13 +60,8 @@ _POLISHING: tuple[Pass, ...] = (
     detail_passes.simplify_scalars,
     detail_passes.simplify_values,
 )
-PASSES = (*_DECIDING, *_POLISHING)
-
-
-class Rounds(NamedTuple):
-    width: int  # candidates in each
-    deciding: int
-    polishing: int
+SIMPLIFICATIONS = (*_SWAPS, *_POLISHING)
+PASSES = (*CUTS, *SIMPLIFICATIONS)
 
 
 class Enough(Exception):
@@ -83,12 +81,13 @@ class _Search:
         self.best = _Candidate(simplicity(case, runs), case, runs)
         self.tried = {repr(case)}
 
-    def offers(self, offer: Pass) -> Iterator[_Candidate]:
-        """The pass's candidates that are valid, simpler and not yet tried."""
+    def neighbours(self, offer: Pass) -> Iterator[_Candidate]:
+        """The pass's candidates that are valid and not yet tried."""
         with suppress(CaseError):
-            for case in offer(self.best.case, self.best.runs):
-                if (candidate := self._valid(case)) and candidate.score < self.best.score:
-                    yield candidate
+            yield from filter(None, map(self._valid, offer(self.best.case, self.best.runs)))
+
+    def offers(self, offer: Pass) -> Iterator[_Candidate]:
+        return (x for x in self.neighbours(offer) if x.score < self.best.score)
 
     def _valid(self, case: Case) -> _Candidate | None:
         try:
@@ -138,19 +137,33 @@ def minimise(
     return presentable(search.best.case)
 
 
-def minimise_in_rounds(case: Case, first_failing: FirstFailing, rounds: Rounds) -> Case:
-    """For a library on which a try is dear and several of them together cost little more.
+def minimise_in_rounds(
+    case: Case, first_failing: FirstFailing, passes: Sequence[Pass], width: int, rounds: int
+) -> Case:
+    """For a library on which a try is dear and `width` of them together cost little more.
 
     The rounds are counted, so sizes and values end smaller but not always smallest.
     """
     search = _Search(case)
     with suppress(Enough):
-        for _ in range(rounds.deciding):
-            in_order = chain.from_iterable(map(search.offers, _DECIDING))
-            if not search.round(in_order, rounds.width, first_failing):
-                break
-        for _ in range(rounds.polishing):
-            in_turn = chain.from_iterable(zip_longest(*map(search.offers, _POLISHING)))
-            if not search.round(filter(None, in_turn), rounds.width, first_failing):
+        for _ in range(rounds):
+            by_pass = list(map(search.offers, passes))
+            in_turn = filter(None, chain.from_iterable(zip_longest(*by_pass)))
+            # The first cuts take the most away, whereas each simplification has its own gain.
+            offers = chain.from_iterable(by_pass) if passes is CUTS else in_turn
+            if not search.round(offers, width, first_failing):
                 break
     return presentable(search.best.case)
+
+
+def neighbours(
+    case: Case, passes: Sequence[Pass], fit: Fit, most_each: int
+) -> Iterator[tuple[Case, bool]]:
+    """The valid cases that one step of a pass gives, and whether the minimiser would try each."""
+    search = _Search(case, fit)
+    for offer in passes:
+        for candidate in islice(search.neighbours(offer), most_each):
+            yield (
+                presentable(candidate.case),
+                offer in PASSES and candidate.score < search.best.score,
+            )

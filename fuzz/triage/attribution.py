@@ -1,6 +1,6 @@
 """Narrows a failure down by running its case with parts of the library switched off."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -21,30 +21,37 @@ def _on(checker: Checker, oracle: Oracle, case: Case, fresh: bool) -> Verdict:
         return variant.check([case])[0]
 
 
-def by_stage(checker: Checker, case: Case, *, fresh: bool = True) -> Iterator[tuple[str, Verdict]]:
+def by_stage(checker: Checker, case: Case) -> Iterator[tuple[str, Verdict]]:
     """The verdict at each of the library's stages, up to the first that fails."""
     for setting, oracle in checker.oracle.stages().items():
-        if (verdict := _on(checker, oracle, case, fresh)).judged:
+        if (verdict := _on(checker, oracle, case, fresh=True)).judged:
             yield setting, verdict
         if verdict.failed:
             return
 
 
-def responsible_pass(
-    checker: Checker, case: Case, among: Container[str] | None = None
-) -> str | None:
+def is_right_without(checker: Checker, case: Case, name: str) -> bool:
+    """`name` is that of a pass or of a compiler's part, or several with colons between them."""
+    oracle = checker.oracle
+    if census := oracle.census(case):
+        less: Oracle | None = census.having(without=name)
+    else:
+        less = (oracle.each_without([name]) if "without" in oracle.keys else oracle.passes()).get(
+            name
+        )
+    return less is not None and _on(checker, less, case, fresh=False).kind == "agree"
+
+
+def responsible_pass(checker: Checker, case: Case) -> str | None:
     """The first pass without which the case is right, unless it fails with no passes at all.
 
-    A new worker costs far more than a case, so one only confirms the answer. A search `among` the
-    passes of known bugs comes with every repeat, and forks none.
+    A new worker costs far more than a case, so one only confirms the answer.
     """
-    fresh = among is None
-    passes = {n: o for n, o in checker.oracle.passes().items() if among is None or n in among}
-    if not passes or any(v.failed for _, v in islice(by_stage(checker, case, fresh=fresh), 1)):
+    passes = checker.oracle.passes()
+    if not passes or any(verdict.failed for _, verdict in islice(by_stage(checker, case), 1)):
         return None
     for name, oracle in passes.items():
-        is_right = _on(checker, oracle, case, False).kind == "agree"
-        if is_right and (not fresh or _on(checker, oracle, case, True).kind == "agree"):
+        if all(_on(checker, oracle, case, fresh).kind == "agree" for fresh in (False, True)):
             return name
     return None
 

@@ -6,6 +6,9 @@ from dataclasses import replace
 from functools import cache
 
 from shapefuzz.engine.graph.case import Case
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.oracles.judging.checker import Checker
+from shapefuzz.oracles.judging.verdict import LEAK
 
 MOST_IN_TURN = 16  # nodes. A later node can hide a wrong value, so bisecting may miss the first
 
@@ -29,3 +32,28 @@ def fewest_nodes(most: int, goes_wrong: Callable[[int], bool]) -> int | None:
     if most <= MOST_IN_TURN:
         return next(filter(goes_wrong, counts), None)
     return counts[bisect_left(counts, True, key=goes_wrong)] if goes_wrong(most) else None
+
+
+def first_to_go_wrong(checker: Checker, failure: Failure) -> Failure:
+    """The failure of the earliest node that fails as an output, in whatever way.
+
+    A wrong shape or value that stays inside a graph shows as some later op's error, and would be
+    reported once for each op that can come after it.
+    """
+    hides_nodes = failure.verdict.kind in ("error", "crash") or failure.verdict.cause == LEAK
+    # An eager library shows every node, but only as the last write leaves it.
+    if checker.oracle.eager and not hides_nodes and not failure.case.writes:
+        return failure
+    # On a compiler each cut would be a compile, and its minimiser tries them too.
+    if checker.oracle.tiers or checker.oracle.file or failure.verdict.defect:
+        return failure
+    tried: dict[int, Failure] = {}
+
+    def goes_wrong(count: int) -> bool:
+        case = cut(failure.case, count)
+        tried[count] = Failure(case, checker.check([case])[0], failure.seed)
+        # A defect would have explained the whole case, if that were all that is wrong with it.
+        return tried[count].verdict.failed and not tried[count].verdict.defect
+
+    count = fewest_nodes(len(failure.case.nodes) - 1, goes_wrong)
+    return tried[count] if count else failure

@@ -1,36 +1,44 @@
 """Makes a failure smaller: its case, or the list of cases that must run before it."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.fuzz.minimiser.search import Enough
 from shapefuzz.fuzz.triage.failure import Failure
-from shapefuzz.fuzz.triage.tiers import of_a_known_part
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.clocks import OutOfTime
+from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.replay import run_alone
-from shapefuzz.regressions.signature import Signature
 
 MOST_TRIES = 3000
 HURRIED_TIMEOUT = 0.5
 
 
+def patience(checker: Checker, kind: str) -> float | None:
+    """The timeout for a variant of a failure. Each one of a hang would cost a whole timeout."""
+    is_hurried = kind == "timeout" and not checker.oracle.compile_seconds
+    return min(checker.limits.timeout, HURRIED_TIMEOUT) if is_hurried else None
+
+
 @dataclass
 class StillFails:
-    """The minimiser's predicate. It ends the search at a known bug, or when its budget is spent."""
+    """The minimiser's predicate. A case that belongs to a known bug ends the search if that
+    `stops_at_a_known_bug`, and otherwise does not count, so that the search cannot slide into it.
+    """
 
     checker: Checker
     first: Failure
     tries: int  # for each case
-    known: Collection[Signature]
+    bug_of: Callable[[Failure], Finding | None]
+    stops_at_a_known_bug: bool
     end: float
     calls: int = 0
     is_spent: bool = False
-    recognised: Signature | None = None
+    bug: Finding | None = None
     smallest: Failure | None = None
     steps: list[Case] = field(default_factory=list)  # that failed in a pack, the smallest last
 
@@ -45,18 +53,15 @@ class StillFails:
         with self._a_try():
             pairs = enumerate(zip(cases, self.checker.glance(cases)))
             place = next((i for i, pair in pairs if self._notes(*pair)), None)
-            if place is not None and self.smallest:
-                was_whole = not self.steps or len(self.steps[-1].nodes) > 1
+            if place is not None:
                 self.steps.append(cases[place])
-                if was_whole and not self.recognised:
-                    self.recognised = of_a_known_part(self.checker, self.smallest, self.known)
             return place
 
     @contextmanager
     def _a_try(self) -> Iterator[None]:
         self.calls += 1
         self.is_spent = self.calls > MOST_TRIES or time.monotonic() > self.end
-        if self.recognised or self.is_spent:
+        if self.bug or self.is_spent:
             raise Enough
         try:
             yield
@@ -65,19 +70,18 @@ class StillFails:
             raise Enough from None
 
     def _fails(self, case: Case) -> bool:
-        checker = self.checker
-        # Each step towards a smaller hang costs a timeout. The result is confirmed in full.
-        is_hurried = self.first.verdict.kind == "timeout" and checker.oracle.eager
-        timeout = min(checker.limits.timeout, HURRIED_TIMEOUT) if is_hurried else None
-        [verdict] = checker.check([case], timeout=timeout)
-        return self._notes(case, verdict, is_hurried=is_hurried)
+        timeout = patience(self.checker, self.first.verdict.kind)
+        [verdict] = self.checker.check([case], timeout=timeout)
+        return self._notes(case, verdict, is_hurried=timeout is not None)
 
     def _notes(self, case: Case, verdict: Verdict, *, is_hurried: bool = False) -> bool:
         if not self.first.is_like(verdict):
             return False
         failure = replace(self.first, case=case, verdict=verdict)
-        self.recognised = failure.signature(self.checker.oracle).among(self.known)
-        if not is_hurried:
+        if bug := self.bug_of(failure):
+            self.bug = bug if self.stops_at_a_known_bug else None
+            return self.stops_at_a_known_bug
+        if not is_hurried:  # or else it must yet be confirmed with a whole timeout
             self.smallest = failure
         return True
 

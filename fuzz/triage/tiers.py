@@ -1,16 +1,14 @@
 """Makes a compiler's failure cheap to run again, and names the part of the compiler at fault."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from shapefuzz.engine.graph.calls import as_called
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.options import TIERS
+from shapefuzz.fuzz.triage.attribution import is_right_without
 from shapefuzz.fuzz.triage.failure import Failure
-from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker
-from shapefuzz.oracles.judging.verdict import Verdict
-from shapefuzz.regressions.signature import Signature
 from shapefuzz.regressions.symptom import Symptom
 
 MOST_PARTS = 6  # of one kind, that are switched off one by one
@@ -40,39 +38,30 @@ def cheapest(checker: Checker, failure: Failure) -> Failure:
     return _first_failing(checker, failure, [replace(failure.case, options=tier)])
 
 
-class _Parts:
-    """The decompositions, passes and lowerings that a case meets."""
-
-    def __init__(self, checker: Checker, case: Case) -> None:
-        self._checker, self._case = checker, case
-        self._census = census = checker.oracle.census(case)
-        self.names = self._on(census).message.partition("parts: ")[2].split() if census else []
-
-    def _on(self, oracle: Oracle) -> Verdict:
-        with self._checker.variant(oracle, fresh=False) as variant:
-            return variant.check([self._case])[0]
-
-    def passes_without(self, names: Sequence[str]) -> bool:
-        assert self._census is not None
-        return self._on(self._census.having(without=":".join(names))).kind == "agree"
-
-    def each_enough(self, names: list[str]) -> list[str]:
-        """Of some that together are enough to switch off, those that are so alone."""
-        while len(names) > MOST_PARTS:
-            halves = names[: len(names) // 2], names[len(names) // 2 :]
-            names = next(filter(self.passes_without, halves), [])
-        return [name for name in names if len(names) == 1 or self.passes_without([name])]
+def _parts_met(checker: Checker, case: Case) -> list[str]:
+    """The decompositions, passes and lowerings."""
+    if (census := checker.oracle.census(case)) is None:
+        return []
+    with checker.variant(census, fresh=False) as variant:
+        return variant.check([case])[0].message.partition("parts: ")[2].split()
 
 
 def parts_at_fault(checker: Checker, case: Case) -> list[str]:
     """Those without any one of which the case is right."""
-    parts = _Parts(checker, case)
+
+    def are_enough(names: Sequence[str]) -> bool:
+        return is_right_without(checker, case, ":".join(names))
+
+    met = _parts_met(checker, case)
     # Where the decompositions have passed as a tier, none of them is at fault.
     is_past_them = len(checker.oracle.cheaper(case)) == len(TIERS)
     for kind in _KINDS[is_past_them:]:
-        alike = [name for name in parts.names if name.partition("-")[0].endswith(kind)]
-        if alike and parts.passes_without(alike):
-            return parts.each_enough(alike)
+        names = [name for name in met if name.partition("-")[0].endswith(kind)]
+        if names and are_enough(names):
+            while len(names) > MOST_PARTS:
+                halves = names[: len(names) // 2], names[len(names) // 2 :]
+                names = next(filter(are_enough, halves), [])
+            return [name for name in names if len(names) == 1 or are_enough([name])]
     return []
 
 
@@ -82,16 +71,3 @@ def is_one_parts(failure: Failure) -> bool:
     """
     case = failure.case
     return len(case.nodes) == 1 and not case.writes and failure.symptom == Symptom("value", "")
-
-
-def of_a_known_part(
-    checker: Checker, failure: Failure, known: Collection[Signature]
-) -> Signature | None:
-    """The known bug, if any, whose part is at fault here too."""
-    of_parts = (key for key in known if key.traits == ("pass",))
-    named = (failure.signature(checker.oracle, key.ops[-1]) for key in of_parts)
-    keys = {key.ops[-1]: key for key in named if key in known}
-    if not keys or not is_one_parts(failure):
-        return None
-    parts = _Parts(checker, failure.case)
-    return next((keys[x] for x in parts.names if x in keys and parts.passes_without([x])), None)

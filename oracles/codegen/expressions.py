@@ -1,5 +1,6 @@
 """The one way from a case's nodes to a library's expressions: its table of ops."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib import import_module
@@ -11,7 +12,7 @@ from shapefuzz.engine.graph.case import Case, Node
 from shapefuzz.engine.graph.dims import Shape
 from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.lowering import result_types, working_dtype
-from shapefuzz.engine.graph.transform import expansion, strict_parts
+from shapefuzz.engine.graph.transform import expansion, plain_names, strict_parts
 from shapefuzz.engine.numerics.dtypes import BOOL, DType
 from shapefuzz.engine.ops import DEFINITIONS, documented_ops
 from shapefuzz.engine.ops.composite import EXPANDED
@@ -96,6 +97,11 @@ def entries_in(package: str, name: str = "ENTRIES") -> Entries:
     return entries
 
 
+def functions_in(expression: object) -> list[str]:
+    """Those that Python text calls, each with its module. A method has only its own name."""
+    return re.findall(r"(?:(?<![\w.])[a-zA-Z]+\.(?:[a-z]+\.)*)?\w+(?=\()", str(expression))
+
+
 class Statement(NamedTuple):
     results: list[Operand]
     expression: object
@@ -147,6 +153,17 @@ class Table:
                 known[node.name] = Operand(target.name, *own)
             yield from self._written(node, known, tracer, node.name)
             known[node.name] = target
+
+    def own_ops(
+        self, case: Case, named_in: Callable[[object], Iterable[str]] = functions_in
+    ) -> dict[str, list[str]]:
+        """By node, the ops that are `named_in` its expressions."""
+        found: dict[str, list[str]] = {node.name: [] for node in case.nodes}
+        for statement in self.statements(case, plain_names(case)):
+            found[statement.owner] += named_in(statement.expression)
+        return {
+            node.name: list(dict.fromkeys(found[node.name])) or [node.op] for node in case.nodes
+        }
 
     def _written(
         self, node: Node, known: dict[str, Operand], tracer: Tracer, owner: str

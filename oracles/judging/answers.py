@@ -29,8 +29,8 @@ def _on_failure(oracle: Oracle, trial: Trial, program: Program, answer: Answer |
     error = oracle.worded(answer.error or "")[:4000]
     if error.startswith(_MISINFERRED):
         return Verdict("shape", error.removeprefix(_MISINFERRED), None, len(runs))
-    if error.startswith(f"AssertionError: {OUT_OF_BOUNDS}"):
-        return Verdict("mutation", error.partition(": ")[2], None, len(runs))
+    if error.startswith(f"AssertionError: {OUT_OF_BOUNDS}: "):
+        return Verdict("mutation", error.partition(": ")[2], None, len(runs), cause=OUT_OF_BOUNDS)
     too_large = reason_for(error, oracle.size_refusals) if trial.huge else None
     if reason := too_large or oracle.limitation(error):
         return Verdict("unsupported", reason)

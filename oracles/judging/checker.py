@@ -309,8 +309,8 @@ class Checker:
 
         if leaked := self._leaks.bytes_per_run(growth):
             ops = ", ".join(dict.fromkeys(node.op for node in trial.case.nodes)) or "no op"
-            message = f"{LEAK}each run of {ops} keeps {leaked / 1e6:.0f} MB more"
-            verdicts[trial] = Verdict("memory", message)
+            message = f"a leak: each run of {ops} keeps {leaked / 1e6:.0f} MB more"
+            verdicts[trial] = Verdict("memory", message, cause=LEAK)
 
     def _settle(
         self,

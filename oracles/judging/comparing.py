@@ -63,9 +63,9 @@ def _wrongly_shared(expected: Expectation, data: bytes) -> Verdict:
     place, firsts = next((i, pair) for i, pair in rows if not holds(*pair))
     name = expected.among[place]
     right, got = ("nothing before it" if i == place else expected.among[i] for i in firsts)
-    message = f"{ALIASING}{name} shares memory with {got}, expected with {right}"
+    message = f"aliasing: {name} shares memory with {got}, expected with {right}"
     difference = Difference(f"what {name} shares memory with", right, got)
-    return Verdict("mutation", message, name, differences=(difference,))
+    return Verdict("mutation", message, name, differences=(difference,), cause=ALIASING)
 
 
 def failure_of(expected: Expectation, observed: Observation) -> Verdict:
@@ -88,9 +88,10 @@ def failure_of(expected: Expectation, observed: Observation) -> Verdict:
         return failure("value", f"{name} {elements.objection(actual)}")
     places = expected.probes or range(len(actual))
     rows = list(zip(places, expected.values, actual))
-    wrong, opening = [row for row in rows if not holds(*row[1:])], ""
+    wrong, cause, opening = [row for row in rows if not holds(*row[1:])], "", ""
     if not wrong:
-        wrong, opening = [row for row in rows if _is_missigned(*row[1:])], WRONG_SIGN
+        wrong = [row for row in rows if _is_missigned(*row[1:])]
+        cause, opening = WRONG_SIGN, "the sign of a zero: "
     differences = [
         Difference(f"{name}{unravel(i, shape) or ''}", describe(right, dtype), describe(got, dtype))
         for i, right, got in wrong[:MOST_DIFFERENCES]
@@ -100,4 +101,4 @@ def failure_of(expected: Expectation, observed: Observation) -> Verdict:
     verdict = failure(
         "value", f"{opening}{where} is {got}, expected {right} ({share})", *differences
     )
-    return replace(verdict, wrong_at=tuple(i for i, _, _ in wrong[:MOST_PLACES]))
+    return replace(verdict, wrong_at=tuple(i for i, _, _ in wrong[:MOST_PLACES]), cause=cause)

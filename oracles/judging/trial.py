@@ -33,7 +33,7 @@ from shapefuzz.oracles.judging.comparing import (
     with_suspects,
 )
 from shapefuzz.oracles.judging.footprint import is_abstract, size_of
-from shapefuzz.oracles.judging.verdict import DEFECT, Verdict
+from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.scout.plan import BYTES_PER_ELEMENT, ScoutPlan, scout_plan
 
 HUGE_BYTES = 2**28  # a case with a tensor this large is rationed, and may be skipped
@@ -76,19 +76,26 @@ def _footprint(oracle: Oracle, case: Case, values: Values) -> int:
     return oracle.footprint(case, values) + page_tables
 
 
+def as_run(oracle: Oracle, case: Case) -> Case:
+    """The form in which the oracle gets the case, and whose values a verdict names."""
+    case = oracle.adapted(case)
+    if not oracle.tiers and (case.options or case.calls):
+        case = replace(case, options=(), calls=())
+    if not oracle.has_writes and case.uses_memory:
+        case = without_writes(case)
+    case = case.exposed() if oracle.eager else case
+    if any(node.promotion not in (None, oracle.promotion) for node in case.nodes):
+        case = strict(case)
+    return case
+
+
 class Trial:
     """Raises Unsupported if the oracle cannot take the case, and CaseError if the engine cannot."""
 
     def __init__(self, oracle: Oracle, case: Case, earlier: Evaluation | None = None) -> None:
-        if (own := oracle.adapted(case)) is not case:
-            case, earlier = own, None
-        if not oracle.tiers and (case.options or case.calls):
-            case = replace(case, options=(), calls=())
-        if not oracle.has_writes and case.uses_memory:
-            case, earlier = without_writes(case), None
-        case = case.exposed() if oracle.eager else case
-        if any(node.promotion not in (None, oracle.promotion) for node in case.nodes):
-            case, earlier = strict(case), None
+        given, case = case, as_run(oracle, case)
+        if case.nodes is not given.nodes or case.inputs is not given.inputs:
+            earlier = None
         self.case, self._oracle = case, oracle
         self._numerics = numerics = oracle.numerics_for(case)
         if earlier and earlier.holds_under(numerics, case):
@@ -208,7 +215,8 @@ class Trial:
             if defect.may_cause(self.case, verdict) and (
                 not defect.numerics or self._is_right_under(defect.numerics(self._numerics), runs)
             ):
-                return replace(verdict, message=f"{DEFECT}{defect.name}\n{verdict.message}")
+                message = f"a broad defect: {defect.name}\n{verdict.message}"
+                return replace(verdict, message=message, defect=defect.name)
         return verdict
 
     def _is_right_under(self, numerics: Numerics, runs: Sequence[Sequence[Observation]]) -> bool:

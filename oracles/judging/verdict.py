@@ -16,13 +16,12 @@ FINDING_KINDS = (
     "timeout",
     "memory",
 )
-LEAK = "a leak: "  # opens the message of a `memory` verdict on a case that keeps what it takes
-WRONG_SIGN = "the sign of a zero: "  # opens that of a `value` verdict with no other fault
-ALIASING = "aliasing: "  # opens that of a `mutation` verdict on what shares memory with what
-DEFECT = (
-    "a broad defect: "  # opens that of a failure that one explains, and is followed by its name
-)
-OUT_OF_BOUNDS = "out of bounds: "  # opens that of a `mutation` verdict on a guard band
+# Causes, each of which sets some failures of one kind apart from the rest.
+LEAK = "leak"  # of `memory`: the case keeps what it takes
+WRONG_SIGN = "sign"  # of `value`: nothing is wrong but the sign of a zero
+ALIASING = "aliasing"  # of `mutation`: the wrong values share memory
+OUT_OF_BOUNDS = "out of bounds"  # of `mutation`: a guard band was written
+CAUSES = LEAK, WRONG_SIGN, ALIASING, OUT_OF_BOUNDS
 
 
 class Difference(NamedTuple):
@@ -44,6 +43,8 @@ class Verdict:
     undecided: int = 0
     screened: int = 0  # by the scout
     probed: bool = False  # some result was too large to compare whole
+    cause: str = ""  # one of CAUSES, if any
+    defect: str = ""  # the name of the broad defect that explains it, if one does
 
     @property
     def failed(self) -> bool:

@@ -32,7 +32,7 @@ from shapefuzz.oracles.scout.plan import LARGEST_SCREENED
 SPEC = re.compile(r"(?P<file>.+\.py)::(?P<name>[^\W\d]\w*)", re.DOTALL)
 FAMILY = "kernel"
 _RECOMPILES = "FailOnRecompileLimitHit"  # which so many shapes and strides bring about
-SHORT, ORDINARY = 32, (2.0**-10, 16)  # the most of a size, and the magnitudes of a value
+ORDINARY = 2.0**-10, 16  # magnitudes
 
 
 def kernels_in(file: str) -> dict[str, Kernel]:
@@ -53,7 +53,7 @@ def _is_extreme(value: float) -> bool:
 
 
 class NamedKernel(Oracle):
-    """A kernel as a stored file knows it: enough for a signature, and no import."""
+    """A kernel as a stored file knows it: enough for a scope, and no import."""
 
     def __init__(self, file: str, name: str, python: str) -> None:
         vars(self)["name"] = name
@@ -64,22 +64,9 @@ class NamedKernel(Oracle):
     def imports_user_code(self) -> bool:
         return not Path(self.file).resolve().is_relative_to(Path.cwd())
 
-    def traits_of(self, case: Case) -> tuple[str, ...]:
-        """What the minimiser could not take away."""
-        arguments = arguments_of(case)
-        shapes = [x.sizes({}) for x in arguments]
-        floats = [x.fill for x in arguments if x.dtype.is_float]
-        values = [v for fill in floats for v in (*fill.values, *(v for _, v in fill.markers))]
-        traits = {
-            "gradient": case.gradients,
-            "half": any(x.dtype.is_half for x in arguments),
-            "strided": any(x.layout != DENSE for x in arguments),
-            "empty": not all(map(prod, shapes)),
-            "long": any(size > SHORT for shape in shapes for size in shape),
-            "huge": any(prod(shape) > LARGEST_SCREENED for shape in shapes),
-            "extreme": any(map(_is_extreme, values)),
-        }
-        return tuple(name for name, holds in traits.items() if holds)
+    def own_ops(self, case: Case) -> dict[str, list[str]]:
+        """It runs none of the reference's nodes."""
+        return {}
 
 
 class KernelOracle(NamedKernel):
@@ -146,10 +133,11 @@ class KernelOracle(NamedKernel):
 
     def advice_on(self, case: Case) -> list[str]:
         """For wrong values that the kernel's author may not mean to rule out."""
-        traits, advice = self.traits_of(case), []
-        if "extreme" in traits:
+        floats, advice = [x for x in arguments_of(case) if x.dtype.is_float], []
+        values = (v for x in floats for v in (*x.fill.values, *(v for _, v in x.fill.markers)))
+        if any(map(_is_extreme, values)):
             advice.append("It needs extreme values. If the kernel never gets those, give `values`.")
-        if "half" in traits and not self.declaration.narrow_sums:
+        if any(x.dtype.is_half for x in floats) and not self.declaration.narrow_sums:
             advice.append("It needs 16-bit floats. If they are summed as such, give `narrow_sums`.")
         return advice
 

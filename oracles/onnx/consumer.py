@@ -1,6 +1,7 @@
 """What the oracles have in common that compile an ONNX model once and run it under each binding."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from shapefuzz.engine.graph.case import OPSETS, Case
@@ -14,7 +15,7 @@ from shapefuzz.oracles.judging.refusals import reason_for
 from shapefuzz.oracles.onnx import script as plain
 from shapefuzz.oracles.onnx.ops import TABLE
 from shapefuzz.oracles.onnx.ops.reduction import POSITIVE_K
-from shapefuzz.oracles.onnx.writer import OnnxWriter
+from shapefuzz.oracles.onnx.writer import OnnxWriter, op_types
 
 _NOT_ONNX = {
     r"\(op_type:(\w+)[^)]*\): \w+ typestr: \w+, has unsupported": "ONNX has no {} for the dtype",
@@ -53,6 +54,10 @@ class OnnxConsumer(Oracle):
         opset = int(self.options["opset"] or 0)
         writer = plain.TextWriter(case, opset, feeds_arguments=self.takes_fed_arguments)
         return plain.script(writer, self.plain_session, turn)
+
+    def own_ops(self, case: Case) -> dict[str, list[str]]:
+        writer = OnnxWriter(case, Program(standalone=False), int(self.options["opset"] or 0))
+        return TABLE.own_ops(case, partial(op_types, writer.opset))
 
     def admit(self, case: Case, values: Sequence[Values]) -> None:
         for node in case.nodes:

@@ -1,6 +1,6 @@
 """The one translation to ONNX: writes the function `model()`, and the arrays to feed it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import count
 from pathlib import Path
@@ -45,6 +45,18 @@ def _least_opset(opset: int, expressions: list[object]) -> int:
     """A rise for one expression may put another in its later form, which has needs of its own."""
     raised = _raised(opset, expressions)
     return opset if raised == opset else _least_opset(raised, expressions)
+
+
+def op_types(opset: int, expression: object) -> Iterator[str]:
+    """Of the nodes that the expression is written as."""
+    _, expression = _chosen(opset, expression)
+    if isinstance(expression, Output):
+        expression = expression.node
+    if isinstance(expression, Call):
+        yield expression.function
+        expression = list(expression.args)
+    for part in expression if isinstance(expression, list) else ():
+        yield from op_types(opset, part)
 
 
 class OnnxWriter:

@@ -1,4 +1,4 @@
-"""junit.xml, for CI systems. Only news, and a run that did not complete, make it red."""
+"""junit.xml, for CI systems. It is red when the run is."""
 
 from pathlib import Path
 from xml.etree import ElementTree
@@ -44,6 +44,13 @@ def _add_run(suite: Element, run: Run) -> None:
         if not run.tally.judged(title):
             SubElement(test, "skipped", message="it judged no case")
         SubElement(test, "system-out").text = wording.tallied(run.tally.totals(title))
+    if run.untriaged and run.completed:
+        failure = SubElement(
+            _test(suite, "run", "explained"), "failure", message=wording.unexplained(run)
+        )
+        failure.text = "\n".join(
+            f"{kind} on {oracle}: {seed}" for oracle, kind, seed in run.untriaged
+        )
     for title, reason in run.left_out.items():
         if title not in run.environments:  # one machine of several may lack it
             SubElement(_test(suite, "oracles", title), "skipped", message=f"left out: {reason}")

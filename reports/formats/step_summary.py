@@ -71,7 +71,7 @@ def _blocks(run: Run, out: Path) -> Iterator[str]:
     others = [entry for entry in by_urgency(run.entries) if entry not in described]
     sections = {
         "Other findings" if described else "Findings": list(map(_line, others)),
-        "Failures that the run did not get to confirm": [
+        "Failures that there was no time to explain": [
             f"{kind} on {md.code(oracle)}: {md.code(seed)}" for oracle, kind, seed in run.untriaged
         ],
         "Regressions that were not judged": [

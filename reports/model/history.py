@@ -17,7 +17,7 @@ from shapefuzz.regressions import finding as findings
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.store import StorageError, ensure_writable
 from shapefuzz.reports.model import record
-from shapefuzz.reports.model.run import FAILING_STATUSES, Entry, Night, Run
+from shapefuzz.reports.model.run import FAILING_STATUSES, Entry, Met, Night, Run
 
 FILE_NAME = "history.sqlite"
 SCHEMA_VERSION = 1
@@ -275,6 +275,8 @@ class History:
             because = data.get("unjudged_because", {})
             for entry in run.entries:
                 entry.unjudged_because = because.get(entry.finding.facts.id, "")
+                if met := data.get("met", {}).get(entry.finding.facts.id):
+                    entry.met = Met(*met)
         return run
 
     def finding(self, finding_id: str) -> Finding | None:

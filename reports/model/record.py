@@ -41,7 +41,8 @@ def to_json(run: Run) -> dict[str, Any]:
     tally = {name: list(n.items()) if isinstance(n, Counter) else n for name, n in counts}
     plain = {name: msgspec.to_builtins(getattr(run, name)) for name in _PLAIN}
     because = {e.finding.facts.id: e.unjudged_because for e in run.entries if e.unjudged_because}
-    return plain | {"tally": tally, "unjudged_because": because}
+    met = {e.finding.facts.id: e.met for e in run.entries if e.met}
+    return plain | {"tally": tally, "unjudged_because": because, "met": met}
 
 
 def _counter(rows: list[Any]) -> Counter[Any]:

@@ -20,6 +20,21 @@ def now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
 
 
+class Met(NamedTuple):
+    """A failure that was put down to a finding."""
+
+    seed: str  # or "" for a stored case
+    kind: str
+    message: str
+
+
+class Fault(NamedTuple):
+    """A fault of shapefuzz's own, which has cost one case."""
+
+    doing: str  # with the case's seed
+    traceback: str
+
+
 @dataclass
 class Entry:
     finding: Finding
@@ -31,6 +46,7 @@ class Entry:
     last_seen: datetime | None = None
     original: Case | None = None  # what its seed generated
     unjudged_because: str = ""
+    met: Met | None = None  # its first hit in this run
 
     @property
     def severity(self) -> Severity:
@@ -72,6 +88,7 @@ class Run:
     is_our_fault: bool = False
     tally: Tally = field(default_factory=Tally)
     untriaged: list[tuple[str, str, str]] = field(default_factory=list)  # oracle, kind, seed
+    faults: list[Fault] = field(default_factory=list)
     host: dict[str, str] = field(default_factory=dict)  # shapefuzz's own version and platform
     environments: dict[str, dict[str, str]] = field(default_factory=dict)  # by oracle
     interpreters: dict[str, str] = field(default_factory=dict)  # by oracle, where not our own
@@ -98,6 +115,11 @@ class Run:
     @property
     def news(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.status in FAILING_STATUSES]
+
+    @property
+    def is_red(self) -> bool:
+        """Whether something failed that no open or known bug explains."""
+        return bool(self.news or self.untriaged)
 
 
 def by_urgency(entries: Iterable[Entry]) -> list[Entry]:

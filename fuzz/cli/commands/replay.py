@@ -9,8 +9,10 @@ from shapefuzz.engine.graph.listing import as_text
 from shapefuzz.fuzz.campaign.statuses import Statuses
 from shapefuzz.fuzz.cli.locate import Located
 from shapefuzz.fuzz.cli.status import Status, Stop
-from shapefuzz.fuzz.triage.recognition import Recogniser
-from shapefuzz.fuzz.triage.triage import Failure, triage
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.inquiry import minimised
+from shapefuzz.fuzz.triage.known import KnownBugs
+from shapefuzz.fuzz.triage.triage import triage
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker, Lab
 from shapefuzz.oracles.judging.grounds import grounded, how_decided
@@ -74,6 +76,19 @@ def replay(found: Located, oracles: Sequence[Oracle], limits: Limits, *, bisect:
     return Status.FOUND if failures else Status.CLEAN
 
 
+def _findings_of(
+    checker: Checker, failure: Failure, old: Finding | None, statuses: Statuses
+) -> list[Finding]:
+    """A finding stays itself. Any other failure is triaged as in a run."""
+    label = checker.oracle.label
+    if old and old.facts.oracle == label:
+        finding = minimised(checker, failure, lambda: old.after)
+        return [finding.succeeding(old)] if finding else []
+    known = KnownBugs(checker, (x for x in statuses.bugs.values() if x.facts.oracle == label))
+    conclusion = triage(checker, failure, known)
+    return list({x.facts.id: x for x in [*conclusion.found, conclusion.bug] if x}.values())
+
+
 def minimise(found: Located, oracle: Oracle, limits: Limits, out: Path, statuses: Statuses) -> int:
     store.ensure_writable(out)
     old = found.stored.finding
@@ -82,17 +97,14 @@ def minimise(found: Located, oracle: Oracle, limits: Limits, out: Path, statuses
         if not verdict.judged:
             return Status.CANNOT_RUN
         failure = Failure(found.stored.case, verdict, found.seed)
-        earlier = old.after if old else ()
-        finding = triage(checker, failure, earlier=lambda: earlier) if verdict.failed else None
-        if not isinstance(finding, Finding):
-            click.echo("The case does not fail, so there is nothing to minimise.")
-            return Status.CLEAN
-        if not old or old.facts.oracle != oracle.label:
-            older = statuses.candidates_for(finding)
-            old = statuses.signed_as(finding) or Recogniser(checker).same_bug(finding, older)
-    if old:
-        finding = finding.succeeding(old)
-    folder = store.save_finding(out, finding, reproducer(oracle, finding.case, finding, limits))
-    outcome = f"{finding.facts.kind}: {finding.facts.message}"
-    click.echo(printable(f"\n{as_text(finding.case)}\n{outcome}\nsaved in {folder}"))
+        findings = _findings_of(checker, failure, old, statuses) if verdict.failed else []
+    if not findings:
+        click.echo("The case does not fail, so there is nothing to minimise.")
+        return Status.CLEAN
+    for finding in findings:
+        folder = store.save_finding(out, finding, reproducer(oracle, finding.case, finding, limits))
+        lines = [f"{finding.facts.kind}: {finding.facts.message}", f"scope: {finding.scope}"]
+        if not old and finding.facts.id in statuses.bugs:
+            lines.append(f"It is the bug {finding.facts.id}, and this is that bug's stored case.")
+        click.echo(printable("\n".join(["", as_text(finding.case), *lines, f"saved in {folder}"])))
     return Status.FOUND

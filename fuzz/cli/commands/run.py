@@ -123,7 +123,7 @@ def run(options: RunOptions) -> int:
         raise Settled(record.problem, status)
     if record.signal:
         return 128 + record.signal
-    return Status.FOUND if record.news and not options.exit_zero else Status.CLEAN
+    return Status.FOUND if record.is_red and not options.exit_zero else Status.CLEAN
 
 
 def tell_of_failed_start(problem: str, arguments: list[str]) -> None:

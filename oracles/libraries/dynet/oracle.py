@@ -92,6 +92,9 @@ class Dynet(Oracle):
                 if x.whole and max(map(_magnitude, x.elements.all())) > most:
                     raise Unsupported(f"{node.op} is accurate for operands up to {most}")
 
+    def own_ops(self, case: Case) -> dict[str, list[str]]:
+        return TABLE.own_ops(case)
+
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         [case] = cases
         for number, binding in enumerate(case.bindings):

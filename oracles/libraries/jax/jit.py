@@ -42,9 +42,6 @@ class JaxJit(Jax):
     def passes(self) -> dict[str, Oracle]:
         return self.each_without(_PASSES)
 
-    def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
-        return sorted(set(map(self.kernel_of, case.nodes)))
-
     def may_change_values(self, case: Case, values: Values) -> bool:
         return super().may_change_values(case, values) or may_be_rearranged(case)
 

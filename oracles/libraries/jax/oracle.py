@@ -69,6 +69,9 @@ class Jax(Oracle):
     def fed(self, case: Case) -> list[Input]:
         return list(case.inputs)
 
+    def own_ops(self, case: Case) -> dict[str, list[str]]:
+        return TABLE.own_ops(case)
+
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         [case] = cases
         program.add("def run():")

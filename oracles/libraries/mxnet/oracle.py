@@ -50,6 +50,9 @@ class Mxnet(Oracle):
         if any("softmax" in n.op and values[0][n.name].dtype is FLOAT16 for n in case.nodes):
             raise Unsupported("a float16 softmax rounds every step to float16")
 
+    def own_ops(self, case: Case) -> dict[str, list[str]]:
+        return TABLE.own_ops(case)
+
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         [case] = cases
         program.add("def run():")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from shapefuzz.engine.graph.case import Case, Node
+from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.oracles.base import Values
 from shapefuzz.oracles.judging.refusals import not_implemented
@@ -57,9 +57,6 @@ class OnnxBackend(OnnxConsumer):
     def may_change_values(self, case: Case, values: Values) -> bool:
         strays = in_float16_steps(case, values) or may_go_astray(case, values)
         return bool(strays) or RUNTIME.may_change_values(case, values)
-
-    def kernel_of(self, node: Node) -> str:
-        return RUNTIME.kernel_of(node)
 
     def worded(self, error: str) -> str:
         return RUNTIME.worded(error)

@@ -27,14 +27,6 @@ _FOLDED = ("add", "sub", "mul", "div", "batch_norm")
 _NODE_NAME = re.compile(r", node name: [^)]*")
 
 
-def telling_ops(case: Case) -> list[str]:
-    """What tells apart the bugs of a pass that has a rule for each op. Earlier nodes mostly make
-    its operands, and any arithmetic may be there only to carry the fault to an output.
-    """
-    ops = [node.op for node in case.nodes]
-    return ([op for op in ops if not DEFINITIONS[op].is_elementwise] or ops)[-1:]
-
-
 class Optimiser(OnnxConsumer):
     """Its runtime defines `optimise(model, without)`."""
 
@@ -96,9 +88,6 @@ class Optimiser(OnnxConsumer):
 
     def passes(self) -> dict[str, Oracle]:
         return self.each_without(f"{self.rules} {self.broad_rules}".split())
-
-    def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
-        return telling_ops(case) if optimiser_pass in self.broad_rules.split() else []
 
     def numerics_for(self, case: Case) -> Numerics:
         """Folding constant arithmetic into weights, which is an optimiser's job, rounds anew."""

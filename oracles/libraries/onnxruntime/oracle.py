@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from shapefuzz.engine.graph.case import Case, Node
+from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.numerics.dtypes import FLOAT16, FLOAT32, FLOAT64
 from shapefuzz.engine.numerics.rounding import FULL, Allowance, Numerics
 from shapefuzz.engine.ops import DEFINITIONS
@@ -43,16 +43,6 @@ _PASSES = """ExpandElimination FuseReluClip DivMulFusion NoopElimination NotWher
     PreShapeNodeElimination UnsqueezeElimination EliminateSlice CastChainElimination
     TransposeOptimizer CastElimination CommonSubexpressionElimination ConstantSharing
     EliminateIdentity ConstantFolding"""
-_OP_BY_OP = ("QDQSelectorActionTransformer", "NhwcTransformer", "NchwcTransformer")
-# Ops that are written as the node of another, and so have its bugs.
-_WRITTEN_AS = {
-    "adaptive_avg_pool": "avg_pool",
-    "adaptive_max_pool": "max_pool",
-    "adaptive_max_pool_with_indices": "max_pool",
-    "max_pool_with_indices": "max_pool",
-    "layer_norm_stats": "layer_norm",
-    "log_sigmoid": "softplus",
-}
 _RATIONAL = "a rational approximation, whose numerator can underflow"
 _ABSOLUTE = "an approximation whose error is absolute"
 _ALLOWANCES = (
@@ -133,18 +123,6 @@ class OnnxRuntime(OnnxConsumer):
     def passes(self) -> dict[str, Oracle]:
         names = () if self.options["optimiser"] == "off" else _PASSES.split()
         return self.each_without(names)
-
-    def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
-        ops = {node.op for node in case.nodes} - {"quantize", "dequantize"}
-        return sorted(ops) if optimiser_pass in _OP_BY_OP else []
-
-    def kernel_of(self, node: Node) -> str:
-        # The poolings share the code that works out pads, and the size that follows from them.
-        if "ceil_mode" in node.attrs and node.attrs["auto_pad"] != "none":
-            is_dilated = max(node.attrs["dilations"] or [1]) > 1
-            if is_dilated or node.attrs["ceil_mode"]:
-                return "dilated_auto_pad" if is_dilated else "ceil_auto_pad"
-        return _WRITTEN_AS.get(node.op, node.op)
 
     def numerics_for(self, case: Case) -> Numerics:
         numerics = widened_for(case, self.numerics)

@@ -3,12 +3,11 @@
 import re
 from pathlib import Path
 
-from shapefuzz.engine.graph.case import Case, Node
+from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.numerics.dtypes import FLOAT16, FLOAT32
 from shapefuzz.engine.numerics.rounding import Allowance, Numerics
 from shapefuzz.engine.values.tensor import Tensor
 from shapefuzz.oracles.base import THREADS, Values
-from shapefuzz.oracles.libraries.onnx.optimiser import RUNTIME
 from shapefuzz.oracles.libraries.openvino import script
 from shapefuzz.oracles.libraries.openvino.defects import DEFECTS
 from shapefuzz.oracles.onnx.allowances import AS_SPECIFIED
@@ -108,9 +107,6 @@ class OpenVino(OnnxConsumer):
 
     def session(self, writer: OnnxWriter) -> str:
         return f"load(model(){self.threads_argument(writer.case)})"
-
-    def kernel_of(self, node: Node) -> str:
-        return "index_select" if node.op in _BY_GATHER else RUNTIME.kernel_of(node)
 
     def worded(self, error: str) -> str:
         cause = _WRAPPING.sub("", error).strip()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeGuard
 
 from shapefuzz.engine.graph import options as o
-from shapefuzz.engine.graph.case import ARGUMENT, Case, Node
+from shapefuzz.engine.graph.case import ARGUMENT, Case
 from shapefuzz.engine.graph.memory import Contents
 from shapefuzz.engine.graph.regions import InputRegion, Region, ViewRegion
 from shapefuzz.engine.numerics.rounding import Numerics
@@ -32,8 +32,6 @@ _STAGES = {
     "eager": "dynamo's tracing alone (eager)",
     "aot_eager": "no code generation (aot_eager)",
 }
-# Inductor makes each of these pairs with the same code.
-_KERNELS = {"argmin": "argmax", "min": "max", "minimum": "maximum", "cummin": "cummax"}
 _FOLDED_INTO_CONV = ("add", "sub", "mul", "div", "batch_norm")
 _BANNED_WRITE = "torch.compile bans a write through as_strided of another view"
 
@@ -153,13 +151,6 @@ class TorchCompile(TorchCompiler):
         backend = self._backend_of(case)
         has_parts = backend in (INDUCTOR, _BACKENDS[o.DECOMPOSED])
         return self.having(backend=backend, without=CENSUS) if has_parts else None
-
-    def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
-        """A scalar is converted by other code than that which computes."""
-        return ["scalar"] * any(node.scalars for node in case.nodes)
-
-    def kernel_of(self, node: Node) -> str:
-        return _KERNELS.get(node.op, node.op)
 
     def footprint(self, case: Case, values: Values) -> int:
         # A compiler is free to copy what eager torch returns as a view.

@@ -21,6 +21,7 @@ from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging import footprint
 from shapefuzz.oracles.libraries.torch import script
 from shapefuzz.oracles.libraries.torch.constraints import INDEX_RANGES, why_torch_may_accept
+from shapefuzz.oracles.libraries.torch.op_names import aten_ops_in
 from shapefuzz.oracles.libraries.torch.ops import TABLE
 from shapefuzz.oracles.libraries.torch.underived import refuse_underived
 from shapefuzz.oracles.libraries.torch.writer import (
@@ -101,6 +102,9 @@ class Torch(Oracle):
     def numerics_for(self, case: Case) -> Numerics:
         flushes = adds_atomically if is_cuda(self.device) else _has_bfloat16_gelu
         return flushing(case, self.numerics) if flushes(case) else self.numerics
+
+    def own_ops(self, case: Case) -> dict[str, list[str]]:
+        return TABLE.own_ops(case, aten_ops_in)
 
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         [case] = cases

@@ -16,7 +16,6 @@ from shapefuzz.oracles.libraries.onnx.optimiser import (
     NOT_RIGHT,
     RUNTIME,
     RUNTIMES_FAULT,
-    telling_ops,
 )
 from shapefuzz.oracles.libraries.torch.export import TorchExport
 from shapefuzz.oracles.libraries.torch_onnx import script
@@ -92,9 +91,6 @@ class TorchOnnx(TorchExport):
 
     def uncompiled(self) -> None:
         """A failure is a finding only if eager torch is right."""
-
-    def subjects_of(self, optimiser_pass: str, case: Case) -> list[str]:
-        return telling_ops(case)
 
     def passes(self) -> dict[str, Oracle]:
         is_on = self.options["optimiser"] == "on"

@@ -1,0 +1,74 @@
+"""Gives shipped bugs their scopes and controls, on the real library.
+
+    python benchmarks/scopes.py [--python PATH] [--afresh] FILE...
+
+A file that has no scope gets the measured one. A scope that is there is kept, unless --afresh, and
+gets new controls. Each variant outside it that fails, and is no other shipped bug, is printed: the
+scope is then too narrow, or the variant is a further bug.
+"""
+
+import argparse
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from shapefuzz.engine.graph.listing import as_text
+from shapefuzz.fuzz.triage.controls import measured, outside, variants, with_controls
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.known import KnownBugs
+from shapefuzz.oracles.judging.checker import Lab
+from shapefuzz.regressions import store
+from shapefuzz.regressions.finding import read
+from shapefuzz.regressions.replay import replay, still_fails
+from shapefuzz.regressions.shipped import shipped
+
+SECONDS = 120
+TRIED, TRIED_ON_A_COMPILER = 8, 2  # variants for each condition
+
+
+@cache
+def scoped_bugs(checker):
+    return [bug for bug in shipped([checker.oracle]) if bug.facts.scope]
+
+
+def with_new_controls(checker, finding):
+    known, scope = KnownBugs(checker, scoped_bugs(checker)), finding.scope
+    most = TRIED_ON_A_COMPILER if checker.oracle.tiers else TRIED
+    lacking = outside(scope, list(variants(checker.oracle, finding.case)), most)
+    chosen = list({id(x): x for some in lacking.values() for x in some}.values())
+    verdicts = checker.judge([checker.prepare(x.case) for x in chosen], pack=checker.oracle.pack)
+    for variant, verdict in zip(chosen, verdicts):
+        if verdict.failed and not known.holding(Failure(variant.case, verdict)):
+            print(
+                f"  it also fails without {scope.lacking(variant.steps)}: {verdict.message[:200]}"
+            )
+            print("    " + as_text(variant.case).replace("\n", "\n    "))
+    passing = [x for x, verdict in zip(chosen, verdicts) if verdict.kind == "agree"]
+    return with_controls(checker, finding, scope, passing)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--python")
+    parser.add_argument("--afresh", action="store_true")
+    options = parser.parse_args()
+    with Lab() as lab:
+        for path in options.files:
+            stored = read(path)
+            finding, checker = stored.finding, lab.checker(stored.finding.oracle(options.python))
+            if not still_fails(checker, finding, replay(checker, finding.case, finding)):
+                print(f"{finding.facts.id}: its case does not fail here, so it is left as it is")
+                continue
+            if options.afresh or not finding.facts.scope:
+                finding = measured(checker, finding, lambda failure: False, SECONDS)
+            else:
+                if not finding.scope.holds(finding.sighting()):
+                    print(f"{finding.facts.id}: ITS OWN CASE IS OUTSIDE ITS SCOPE")
+                finding = with_new_controls(checker, finding)
+            print(f"{finding.facts.id}: {finding.scope} ({len(finding.facts.controls)} controls)")
+            store.write(path, replace(stored, finding=finding).text())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,175 @@
+"""Finds a bug's scope and controls, by running its case with one condition taken away at a time."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec import structs
+
+from shapefuzz.engine.graph import casefile
+from shapefuzz.engine.graph.case import Case
+from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.fuzz.generator.tokens import Token
+from shapefuzz.fuzz.minimiser.edits import LISTED, tidied
+from shapefuzz.fuzz.minimiser.kernel_passes import passes_for
+from shapefuzz.fuzz.minimiser.search import neighbours
+from shapefuzz.fuzz.minimiser.variations import VARIATIONS, other_last_ops
+from shapefuzz.fuzz.triage.attribution import is_right_without
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.shrinking import patience
+from shapefuzz.oracles.base import Oracle
+from shapefuzz.oracles.judging.checker import Checker
+from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.scope import BESIDE, MOST, OPS, Scope, narrowest
+from shapefuzz.regressions.sighting import Step, sighting
+from shapefuzz.regressions.symptom import DEFECT, Symptom
+
+VARIANTS_OF_A_PASS = 40
+# So many variants that lack a condition must pass, before it is taken to matter.
+PASSING, PASSING_IF_DEAR = 10, 2
+CONTROLS_OF_A_CONDITION = OTHER_USES = 2
+FEWEST_OTHER_OPS = 3  # that must fail too, before a bug is taken for that of a whole class of ops
+
+
+class Variant(NamedTuple):
+    case: Case
+    steps: tuple[Step, ...]
+    was_tried: bool  # by the minimiser
+
+
+def variants(oracle: Oracle, case: Case, most_each: int = VARIANTS_OF_A_PASS) -> Iterator[Variant]:
+    passes, fit = passes_for(oracle)
+    earlier_tiers = ((other, True) for other in oracle.cheaper(case)[-1:])
+    for other, was_tried in (
+        *earlier_tiers,
+        *neighbours(case, (*passes, *VARIATIONS), fit, most_each),
+    ):
+        yield Variant(other, sighting(oracle, other, Symptom("", "")).steps, was_tried)
+
+
+def outside(scope: Scope, among: Sequence[Variant], most: int) -> dict[str, list[Variant]]:
+    """By condition, some that have the scope's op and lack that, and as little else as may be."""
+    found: dict[str, list[Variant]] = {key: [] for key in scope.when}
+    found |= {BESIDE + op: [] for op in scope.beside}
+    pairs = sorted(((scope.lacking(x.steps), x) for x in among), key=lambda pair: len(pair[0]))
+    for keys, variant in pairs:
+        for key in keys if OPS not in keys else ():
+            found[key].append(variant)
+    return {key: lacking[:most] for key, lacking in found.items()}
+
+
+def _with_what_matters(scope: Scope, passing: Sequence[Variant]) -> Scope:
+    """Without each condition that no passing variant needs, to stay outside. The last go first."""
+    for key in reversed(scope.when):
+        if key != "empty" and [key] not in (scope.lacking(x.steps) for x in passing):
+            scope = scope.without([key])
+    return scope
+
+
+def _other_uses(checker: Checker, finding: Finding) -> list[Case]:
+    """Generated cases of a bug's only op that pass, since its variants may all be too near."""
+    oracle, nodes = checker.oracle, finding.case.nodes
+    if len(nodes) != 1 or oracle.file or oracle.tiers or nodes[0].op not in Profile.ops:
+        return []
+    profile = Profile((nodes[0].op,), oracle.dtypes, max_ops=1)
+    cases = filter(None, (Token("edge", number, profile).case() for number in range(12)))
+    small = sorted(cases, key=lambda case: len(str(case)))[:8]
+    return list(islice((x for x in small if checker.check([x])[0].checked), OTHER_USES))
+
+
+def with_controls(
+    checker: Checker, finding: Finding, scope: Scope, passing: Sequence[Variant]
+) -> Finding:
+    chosen = outside(scope, passing, CONTROLS_OF_A_CONDITION).values()
+    cases = [*{id(x): x.case for xs in chosen for x in xs}.values(), *_other_uses(checker, finding)]
+    return finding.amended(scope=scope, controls=tuple(map(casefile.to_json, cases)))
+
+
+class _Trials:
+    def __init__(self, checker: Checker, finding: Finding, is_known: Callable[[Failure], object]):
+        self._checker, self._facts, self._is_known = checker, finding.facts, is_known
+
+    def verdicts(self, cases: Sequence[Case]) -> list[Verdict]:
+        """A case of a bug that comes and goes must pass several times."""
+        checker, facts = self._checker, self._facts
+        pack = checker.oracle.pack if facts.symptom.kind == "value" else 1
+        trials, timeout = list(map(checker.prepare, cases)), patience(checker, facts.kind)
+        rounds = [
+            checker.judge(trials, timeout=timeout, pack=pack)
+            for _ in range(3 if facts.may_vary else 1)
+        ]
+        return [max(own, key=lambda verdict: verdict.failed) for own in zip(*rounds)]
+
+    def shows_the_bug(self, case: Case, verdict: Verdict) -> bool:
+        name = self._facts.optimiser_pass
+        return (
+            self._facts.is_shown_by(verdict)
+            and not self._is_known(Failure(case, verdict))
+            and (not name or is_right_without(self._checker, case, name))
+        )
+
+    def ops_at_fault(self, scope: Scope, case: Case) -> tuple[str, ...]:
+        """All the ops that fit the failing node, if none of them is right there."""
+        oracle, failing = self._checker.oracle, list[str]()
+        for other, _ in neighbours(case, [other_last_ops], tidied, most_each=99):
+            [verdict] = self.verdicts([other])
+            if verdict.kind == "agree":
+                return scope.ops
+            if self.shows_the_bug(other, verdict):
+                failing += narrowest(Failure(other, verdict).sighting(oracle), None).ops
+        others = [op for op in dict.fromkeys(failing) if op not in scope.ops]
+        return (*scope.ops, *others) if len(others) >= FEWEST_OTHER_OPS else scope.ops
+
+
+def measured(
+    checker: Checker,
+    finding: Finding,
+    is_known: Callable[[Failure], object],
+    seconds: float,
+    *,
+    is_old: bool = False,
+) -> Finding:
+    """With the conditions that no failing variant lacks, and some passing variant does.
+
+    If the finding `is_old`, the library may have got worse since. What its minimiser tried passed
+    then, so that is a control whatever it does now.
+    """
+    oracle, case, end = checker.oracle, finding.case, time.monotonic() + seconds
+    scope = narrowest(finding.sighting(), finding.facts.optimiser_pass)
+    if DEFECT in scope.how:
+        return finding.amended(scope=scope)
+    trials, own = _Trials(checker, finding, is_known), finding.sighting().steps
+    is_dear = oracle.compile_seconds or any(
+        max(x.traits.get("elements", [0])) > LISTED for x in own
+    )
+    enough = PASSING_IF_DEAR if is_dear else PASSING
+    untried, passing = list(variants(oracle, case)), []
+    if is_old:
+        # It could not tell a bug of a lone operand from one that it had left with only that.
+        is_lone = scope.when.get(f"{MOST}operands") == 1
+        passing = [
+            x
+            for x in untried
+            if x.was_tried or (is_lone and scope.lacking(x.steps) == [f"{MOST}operands"])
+        ]
+        untried = [x for x in untried if x not in passing]
+    while time.monotonic() < end:
+        shown = outside(scope, passing, enough)
+        wanted = outside(scope, untried, enough).items()
+        batch = list(
+            {id(x): x for key, xs in wanted for x in xs[: enough - len(shown[key])]}.values()
+        )
+        if not batch:
+            scope = _with_what_matters(scope.without(scope.lacking(own)), passing)
+            break
+        untried = [x for x in untried if id(x) not in set(map(id, batch))]
+        for variant, verdict in zip(batch, trials.verdicts([x.case for x in batch])):
+            if verdict.kind == "agree":
+                passing.append(variant)
+            elif trials.shows_the_bug(variant.case, verdict):
+                scope = scope.widened(variant.steps)
+    if scope.ops and not is_old and not is_dear:
+        scope = structs.replace(scope, ops=trials.ops_at_fault(scope, case))
+    return with_controls(checker, finding, scope, passing)

@@ -1,0 +1,76 @@
+"""The one rule by which a failure belongs to a known bug."""
+
+from collections.abc import Iterable
+from itertools import chain
+
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.graph import casefile
+from shapefuzz.engine.graph.case import Case
+from shapefuzz.fuzz.triage.attribution import is_right_without
+from shapefuzz.fuzz.triage.controls import measured, outside, variants
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.oracles.judging.checker import Checker
+from shapefuzz.oracles.process.nursery import Unavailable
+from shapefuzz.regressions.finding import Finding
+from shapefuzz.regressions.replay import replay, still_fails
+from shapefuzz.regressions.scope import OPS
+
+MEASURING_SECONDS = 60.0
+VARIANTS_OF_A_HIT = 6  # for each pass
+
+
+class KnownBugs:
+    """A failure belongs to a bug if it lies in the bug's scope, the stored case still fails, and
+    the controls still pass. It lasts as long as a job, and runs each stored case once.
+    """
+
+    def __init__(self, checker: Checker, bugs: Iterable[Finding] = ()) -> None:
+        self._checker = checker
+        self._today: dict[str, Finding | None] = {}  # as each fails now, or None if it passes
+        self.update(bugs, ())
+
+    def update(self, bugs: Iterable[Finding], confirmed: Iterable[Finding]) -> None:
+        """The `confirmed` are those whose controls have been run, here or in another job."""
+        self.stored = {bug.facts.id: bug for bug in bugs}
+        self.confirmed = {bug.facts.id: bug for bug in confirmed}
+
+    def holding(self, failure: Failure, *, passes_alone: bool = False) -> Finding | None:
+        """The first bug in whose scope the failure lies, and whose stored case still fails."""
+        seen = failure.sighting(self._checker.oracle)
+        others = (bug for name, bug in self.stored.items() if name not in self.confirmed)
+        failing = (self._as_it_fails(bug) for bug in others if bug.may_hold(seen))
+        for bug in chain(self.confirmed.values(), filter(None, failing)):
+            if bug.scope.passes_alone == passes_alone and bug.scope.holds(seen):
+                cures = (is_right_without(self._checker, failure.case, x) for x in bug.scope.passes)
+                if not bug.scope.passes or any(cures):
+                    return bug
+        return None
+
+    def _as_it_fails(self, bug: Finding) -> Finding | None:
+        checker, name = self._checker, bug.facts.id
+        if name not in self._today:
+            verdict = replay(checker, bug.case, bug)
+            today = bug.worded_as(verdict) if still_fails(checker, bug, verdict) else None
+            if today and not today.facts.scope and not today.after:
+                today = measured(checker, today, lambda _: False, MEASURING_SECONDS, is_old=True)
+            self._today[name] = today
+        return self._today[name]
+
+    def failing_controls(self, bug: Finding) -> list[Failure]:
+        try:
+            controls = list(map(casefile.from_json, bug.facts.controls))
+        except CaseError as error:
+            raise Unavailable(f"a control of {bug.facts.id} cannot be read: {error}") from None
+        return self._failing(controls)
+
+    def failing_beside(self, bug: Finding, failure: Failure) -> list[Failure]:
+        """The failure's own case with the bug's conditions taken away, as it may hold two bugs."""
+        others = list(variants(self._checker.oracle, failure.case, VARIANTS_OF_A_HIT))
+        chosen = [x for lacking in outside(bug.scope, others, 1).values() for x in lacking]
+        chosen += [x for x in others if OPS in bug.scope.lacking(x.steps)][:2]
+        return self._failing([x.case for x in chosen])
+
+    def _failing(self, cases: list[Case]) -> list[Failure]:
+        checker = self._checker
+        verdicts = checker.judge(list(map(checker.prepare, cases)), pack=checker.oracle.pack)
+        return [Failure(case, verdict) for case, verdict in zip(cases, verdicts) if verdict.failed]

@@ -1,0 +1,38 @@
+"""torch's own names for the ops in a program's text."""
+
+from shapefuzz.oracles.codegen.expressions import functions_in
+
+# These are written in Python, and no ATen op has their name and meaning.
+_COMPOSED = """cross_entropy fold grid_sample interpolate local_response_norm logsigmoid lp_pool1d
+    lp_pool2d lp_pool3d normalize softsign unfold""".split()
+_RENAMED = {"float": "to", "double": "to", "long": "to", "bool": "to", "tolist": "item"}
+_OPERATORS = {
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "/": "div",
+    "//": "floor_divide",
+    "%": "remainder",
+    "**": "pow",
+    "@": "matmul",
+    "&": "bitwise_and",
+    "|": "bitwise_or",
+    "^": "bitwise_xor",
+    "<<": "bitwise_left_shift",
+    ">>": "bitwise_right_shift",
+}
+
+
+def _name_of(function: str) -> str:
+    module, _, name = function.rpartition(".")
+    if module == "F" and name in _COMPOSED:
+        return function
+    if module in ("torch.linalg", "torch.special"):
+        name = f"{module.removeprefix('torch.')}_{name}"
+    return f"aten.{_RENAMED.get(name, name.removesuffix('_'))}"
+
+
+def aten_ops_in(expression: object) -> list[str]:
+    """Such as `aten.tril`, however the call is spelled."""
+    operators = (_OPERATORS[word] for word in str(expression).split() if word in _OPERATORS)
+    return list(map(_name_of, [*functions_in(expression), *operators]))
