@@ -15,6 +15,7 @@ from measuring import SHAPEFUZZ, SMALL_FAMILIES, batches, heading, measured, row
 from planted.planting import all_faults, interpreter
 
 from shapefuzz.fuzz.campaign.recipe import Recipe
+from shapefuzz.fuzz.seeds.writing import seed_of
 from shapefuzz.fuzz.triage.triage import Failure, triage
 from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.spec import oracle_from
@@ -29,7 +30,7 @@ def failures(checker, families, most=None):
         cases = [token.case() for token in tokens]
         for token, case, verdict in zip(tokens, cases, checker.check(cases)):
             if verdict.failed:
-                yield Failure(case, verdict, str(token))
+                yield Failure(case, verdict, str(seed_of(token, checker.oracle.label)))
 
 
 def timed(oracle, families, count, most=None):

@@ -18,7 +18,7 @@ from shapefuzz.engine.ops import op_named
 from shapefuzz.engine.values.evaluate import evaluate
 from shapefuzz.engine.values.tensor import Tensor, ravel
 from shapefuzz.fuzz.generator.profile import MOST_OPS, Profile
-from shapefuzz.fuzz.generator.tokens import case_from_token
+from shapefuzz.fuzz.seeds.reading import regenerated
 from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.judging.grounds import ADVICE, NOTHING_DECIDED, grounded
 from shapefuzz.oracles.judging.verdict import FINDING_KINDS
@@ -72,7 +72,7 @@ class Case:
 
     @classmethod
     def from_seed(cls, seed: str) -> Self:
-        return cls._of(case_from_token(seed))
+        return cls._of(regenerated(seed).case)
 
     @classmethod
     def from_torch(cls, function: Callable[..., Any], *tensors: Any) -> Self:

@@ -100,10 +100,11 @@ class Recipe:
         sources: dict[str, CaseSource] = {}
         idle: dict[str, str] = {}
         if self.windows:
-            sources |= {oracle.title: self.windows for oracle in libraries}
+            sources |= {x.title: replace(self.windows, label=x.label) for x in libraries}
         elif libraries:
             plans, idle = self.plans(libraries)
-            sources |= {title: Generated(plan) for title, plan in plans.items()}
+            planned = (oracle for oracle in libraries if oracle.title in plans)
+            sources |= {x.title: Generated(plans[x.title], x.label) for x in planned}
         chosen = set(map(dtype_named, self.dtypes))
         for oracle in (oracle for oracle in oracles if isinstance(oracle, KernelOracle)):
             if dtypes := tuple(t for t in oracle.declaration.dtypes if t in chosen or not chosen):

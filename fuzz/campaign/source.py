@@ -5,12 +5,16 @@ from typing import Protocol
 
 from shapefuzz.fuzz.campaign.plan import Plan
 from shapefuzz.fuzz.generator.builder import Built
+from shapefuzz.fuzz.seeds.writing import seed_of
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.reports.model.tally import Tally
 
 
 class Draw(Protocol):
-    """A case that is yet to be built. As text, it is the case's seed."""
+    """A case that is yet to be built. As text, it is the case's seed.
+
+    The seed has a check of the case, so the text builds the case if nothing has. It never raises.
+    """
 
     @property
     def family(self) -> str: ...
@@ -39,6 +43,7 @@ class CaseSource(Protocol):
 @dataclass(frozen=True)
 class Generated:
     plan: Plan
+    label: str  # of the lane's oracle
 
     @property
     def families(self) -> tuple[str, ...]:
@@ -49,7 +54,7 @@ class Generated:
         return self.plan.profile.ops
 
     def draw(self, index: int) -> Draw:
-        return self.plan.token(index)
+        return seed_of(self.plan.token(index), self.label)
 
     def count(self, tally: Tally, oracle: str, index: int, verdict: Verdict) -> None:
         pass

@@ -1,10 +1,12 @@
 """Finds what a CASE argument means: a file, a finding's folder or id, or a case seed."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 from click.core import ParameterSource
@@ -12,15 +14,22 @@ from click.core import ParameterSource
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.fuzz.campaign.statuses import Statuses
 from shapefuzz.fuzz.cli.config import source_of
-from shapefuzz.fuzz.generator.tokens import TOKEN, case_from_token
+from shapefuzz.fuzz.seeds.reading import is_seed, is_unchecked_g2, regenerated
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.kernels.oracle import SPEC
-from shapefuzz.oracles.spec import oracle_from, oracles_from, stored_oracle
+from shapefuzz.oracles.spec import SpecError, oracle_from, oracles_from, stored_oracle
 from shapefuzz.regressions import store
 from shapefuzz.regressions.finding import Stored, read
+from shapefuzz.regressions.naming import is_case_file
+from shapefuzz.regressions.shipped import CASES as SHIPPED
 from shapefuzz.regressions.text import printable
 from shapefuzz.reports.advice import DEFAULT_OUT
 from shapefuzz.reports.model.history import FILE_NAME, History
+
+
+class _Place(NamedTuple):
+    out: Path
+    history: Path | None
 
 
 @dataclass(frozen=True)
@@ -29,16 +38,28 @@ class Located:
     name: str  # for a file made from it
     seed: str | None = None
     path: Path | None = None
-    seen_on: str | None = None  # for a case seed, the oracle on which the history saw it fail
+    seen_on: str | None = None  # for a case seed, the oracle that it or the history names
     is_own: bool = False  # it is from --out, so a kernel that it names was the user's choice
 
     def oracles(self, specs: Sequence[str], python: str | None) -> list[Oracle]:
         """Those asked for, or else the one on which it was found, or else torch."""
         own = self.stored.finding.facts.spec if self.stored.finding else self.seen_on
-        if own and not specs:
-            is_chosen = self.is_own and SPEC.fullmatch(own)
-            return [oracle_from(own, python) if is_chosen else stored_oracle(own, python)]
-        return oracles_from(specs or ["torch"], python)
+        if specs:
+            return oracles_from(specs, python)
+        if not own:
+            if self.seed:
+                _note(f"{self.seed} names no oracle, so it runs on torch; --oracle gives another")
+            return [oracle_from("torch", python)]
+        if self.is_own and SPEC.fullmatch(own):
+            return [oracle_from(own, python)]
+        if oracle_from(own, stored=True).imports_user_code:
+            advice = f"give that oracle yourself, with --oracle {shlex.quote(own)}"
+            raise SpecError(f"the case names {own}, which imports code; {advice}")
+        return [stored_oracle(own, python)]
+
+
+def _note(text: str) -> None:
+    click.echo(printable(f"note: {text}"), err=True)
 
 
 def _in_file(path: Path, out: Path) -> Located:
@@ -71,22 +92,59 @@ def _kept(case: str, out: Path, regressions: Path, history: Path | None) -> Loca
             except CaseError as error:
                 if path != own or not history.is_file() or not _in_history(case, history):
                     raise
-                click.echo(printable(f"note: {error}; the history's copy is used"), err=True)
+                _note(f"{error}; the history's copy is used")
                 break
     return _in_history(case, history) if is_typed or history.is_file() else None
 
 
+def _file_with(seed: str, paths: Iterable[Path], out: Path) -> Located | None:
+    # Checking a case takes far longer than searching its text.
+    likely = (path for path in sorted(paths) if _mentions(path, seed))
+    return next((x for x in (_in_file(path, out) for path in likely) if x.seed == seed), None)
+
+
+def _mentions(path: Path, seed: str) -> bool:
+    try:
+        return f'"{seed}"'.encode() in path.read_bytes()
+    except OSError:
+        return False
+
+
+def _finding_with(seed: str, places: Sequence[_Place], regressions: Path) -> Located | None:
+    """The finding that was minimised from the seed's case. The user's own come first."""
+    for out, history in places:
+        if found := _file_with(seed, out.glob("findings/*/case.json"), out):
+            return found
+        if (path := history or out / FILE_NAME).is_file():
+            with History(path, create=False) as past:
+                ids = [x.finding.facts.id for x in past.past() if x.finding.facts.seed == seed]
+            if ids:
+                return _in_history(ids[0], path)
+    out = places[0].out
+    kept = (path for path in regressions.rglob("[!.]*.json") if is_case_file(path.absolute()))
+    if found := _file_with(seed, kept, out):
+        return found
+    found = _file_with(seed, SHIPPED.rglob(f"*{store.SUFFIX}"), out)
+    # With a path, `bisect` would save its answer in the installed package.
+    return replace(found, path=None) if found else None
+
+
 def locate(case: str, out: Path, regressions: Path, history: Path | None = None) -> Located:
-    found = _kept(case, out, regressions, history)
-    if not found and ParameterSource.DEFAULT_MAP in map(source_of, ("out", "history")):
+    places = [_Place(out, history)]
+    if ParameterSource.DEFAULT_MAP in map(source_of, ("out", "history")):
         # `run` writes there, whatever the config says.
         out_of_run = out if source_of("out") is ParameterSource.COMMANDLINE else DEFAULT_OUT
-        found = _kept(case, out_of_run, regressions, None)
-    if found:
+        places.append(_Place(out_of_run, None))
+    for place in places:
+        if found := _kept(case, place.out, regressions, place.history):
+            return found
+    if not is_seed(case):
+        raise CaseError(f"{case}: no such case file or case seed, and no such finding in {out}")
+    if is_unchecked_g2(case) and (found := _finding_with(case, places, regressions)):
+        _note(f"{case} cannot be generated again, so its minimised finding {found.name} is used")
         return found
-    if TOKEN.fullmatch(case):
-        return Located(Stored(case_from_token(case)), case, case)
-    raise CaseError(f"{case}: no such case file or case seed, and no such finding in {out}")
+    generated, oracle = regenerated(case)
+    return Located(Stored(generated), case, case, seen_on=oracle)
 
 
 def stored_findings(out: Path, regressions: Path, history: Path | None) -> Statuses:

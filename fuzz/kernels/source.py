@@ -18,6 +18,7 @@ from shapefuzz.fuzz.generator.tokens import numbered
 from shapefuzz.fuzz.generator.values import draw_layout, draw_values
 from shapefuzz.fuzz.kernels import sizes as drawing
 from shapefuzz.fuzz.kernels.values import drawn_fill, ordinary, unusual
+from shapefuzz.fuzz.seeds.writing import Seed
 from shapefuzz.oracles.domains import ANY, domains_of
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.kernels.calls import arguments_of, call_of
@@ -52,9 +53,6 @@ class _Call(NamedTuple):
     source: "KernelSource"
     number: int
     family: str
-
-    def __str__(self) -> str:
-        return f"{FAMILY}-{self.source.oracle.name}-{self.number:x}"
 
     def built(self) -> Built | None:
         c = Seeded(self.number)
@@ -105,9 +103,11 @@ class KernelSource:
     ops: tuple[str, ...]
     families = (FAMILY,)
 
-    def draw(self, index: int) -> _Call:
+    def draw(self, index: int) -> Seed:
         is_huge = index % HUGE_EVERY == FIRST_HUGE
-        return _Call(self, numbered(self.seed, index), "huge" if is_huge else FAMILY)
+        call = _Call(self, numbered(self.seed, index), "huge" if is_huge else FAMILY)
+        name = self.oracle.name
+        return Seed(call, f"{FAMILY}-{name}-{call.number:x}", f"{self.oracle.file}::{name}")
 
     def count(self, tally: Tally, oracle: str, index: int, verdict: Verdict) -> None:
         pass

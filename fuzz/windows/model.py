@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from shapefuzz.fuzz.generator.builder import Built
 from shapefuzz.fuzz.generator.tokens import numbered
+from shapefuzz.fuzz.seeds.writing import Seed
 from shapefuzz.fuzz.windows.cutting import ModelWindow, windows_of
 from shapefuzz.fuzz.windows.values import with_values
 from shapefuzz.oracles.judging.verdict import Verdict
@@ -36,9 +37,6 @@ class _Turn(NamedTuple):
     number: int
     family: str = FAMILY
 
-    def __str__(self) -> str:
-        return f"{FAMILY}-{self.number:x}"
-
     def built(self) -> Built:
         window = self.window
         return Built(with_values(window.case, window.domains, self.turn, Random(self.number)))
@@ -51,15 +49,17 @@ class WindowSource:
     seed: int
     windows: tuple[ModelWindow, ...]
     outline: Outline
+    label: str = ""  # of the oracle, once a lane has it
     families = (FAMILY,)
 
     @property
     def ops(self) -> tuple[str, ...]:
         return tuple({node.op: None for window in self.windows for node in window.case.nodes})
 
-    def draw(self, index: int) -> _Turn:
+    def draw(self, index: int) -> Seed:
         turn, place = divmod(index, len(self.windows))
-        return _Turn(self.windows[place], turn, numbered(self.seed, index))
+        drawn = _Turn(self.windows[place], turn, numbered(self.seed, index))
+        return Seed(drawn, f"{FAMILY}-{drawn.number:x}", self.label)
 
     def count(self, tally: Tally, oracle: str, index: int, verdict: Verdict) -> None:
         tally.windows[oracle, index % len(self.windows), _outcome(verdict)] += 1

@@ -13,6 +13,7 @@ from samples import EFFORT
 from shapefuzz.engine.graph.listing import as_text
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.fuzz.generator.tokens import Token, numbered
+from shapefuzz.fuzz.seeds.writing import seed_of
 from shapefuzz.oracles.judging.verdict import Verdict
 
 CHOICE = 5  # cases of an op with attributes that are made for each one that is run
@@ -106,7 +107,8 @@ class Survey:
             elif bugs := self._library.explaining(self._checker.oracle, case, verdict):
                 self.excuses.update(bug.note for bug in bugs)
             else:
-                self.failures.append(f"{token}\n{as_text(case)}\n{verdict.kind}: {verdict.message}")
+                seed = seed_of(token, self._checker.oracle.label)
+                self.failures.append(f"{seed}\n{as_text(case)}\n{verdict.kind}: {verdict.message}")
 
     def assert_nothing_new(self, absent=()):
         """`absent` holds the reasons for which the cases' ops are known to be refused."""

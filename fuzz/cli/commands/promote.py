@@ -19,7 +19,8 @@ def _annotated(found: Located, target: Path, changes: dict[str, Any]) -> Stored:
     stored = found.stored
     if found.seen_on not in (None, "torch"):
         oracles = f"would be tested on torch, and it failed on {found.seen_on}"
-        raise Stop(f"{found.name} {oracles}; promote its finding")
+        advice = "promote its finding, which `shapefuzz minimise` makes"
+        raise Stop(f"{found.name} {oracles}; {advice}")
     if target.exists():
         existing = read(target)
         is_same_finding = existing.finding and stored.finding

@@ -26,6 +26,7 @@ from shapefuzz.engine.numerics.dtypes import INT64
 from shapefuzz.engine.values.evaluate import evaluate
 from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.tokens import Token
+from shapefuzz.fuzz.seeds.writing import seed_of
 from shapefuzz.regressions.finding import read
 
 TVM = ROOT / ".environments/tvm/bin/python"
@@ -222,12 +223,13 @@ def meets_the_planted_fault(case):
 def test_the_fault_planted_in_tvm_is_bisected_from_its_case_seed(tmp_path):
     planted = tvm_history.make(tmp_path / "tvm")
     tokens = (Token("edge", number, Profile(("concat",), (INT64,), 1)) for number in range(10_000))
-    seed = next(token for token in tokens if meets_the_planted_fault(token.case()))
+    token = next(token for token in tokens if meets_the_planted_fault(token.case()))
+    seed = str(seed_of(token, "tvm"))
     build = ["--git", tmp_path / "tvm", "--build", "sh build.sh"]
     finding = tmp_path / "findings/minimised/case.json"
     finding.parent.mkdir(parents=True)
-    write_case(finding, oracle="tvm", seed=str(seed))
-    done = shapefuzz("bisect", seed, "--oracle", "tvm", "--python", TVM, *build, "--out", tmp_path)
+    write_case(finding, oracle="tvm", seed=seed)
+    done = shapefuzz("bisect", seed, "--python", TVM, *build, "--out", tmp_path)
     assert f"first seen in {planted[:12]}" in done.stdout, done.stderr
     assert "may have" not in done.stdout
     assert read(finding).finding.facts.bisection == (done.stdout.strip(),)

@@ -8,7 +8,8 @@ import pytest
 from shapefuzz.engine.graph import casefile
 from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.campaign.survey import aims_of
-from shapefuzz.fuzz.generator.tokens import case_from_token
+from shapefuzz.fuzz.seeds.reading import regenerated
+from shapefuzz.fuzz.seeds.writing import seed_of
 from shapefuzz.oracles.spec import oracle_from
 
 
@@ -34,8 +35,9 @@ def test_a_surveyed_case_has_a_seed_and_depends_on_its_index_alone():
     tokens = [plan.token(index) for index in range(12)]
     elsewhere = pickle.loads(pickle.dumps(plan))
     assert [elsewhere.token(index) for index in reversed(range(12))] == tokens[::-1]
-    assert len(set(map(str, tokens))) == 12
-    assert casefile.to_json(case_from_token(str(tokens[9]))) == casefile.to_json(tokens[9].case())
+    seeds = [str(seed_of(token, "tvm")) for token in tokens]
+    assert len(set(seeds)) == 12
+    assert casefile.to_json(regenerated(seeds[9]).case) == casefile.to_json(tokens[9].case())
 
 
 @pytest.mark.parametrize("spec", ["torch", "onnxruntime"])

@@ -6,18 +6,16 @@ import pytest
 from driving import generated
 
 from shapefuzz.engine.choices import Seeded
-from shapefuzz.engine.errors import CaseError
-from shapefuzz.engine.graph import casefile
 from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.numerics.dtypes import FLOAT32, INT8
 from shapefuzz.engine.ops import documented_ops
 from shapefuzz.engine.values.evaluate import evaluate
 from shapefuzz.engine.values.probes import few_probes
 from shapefuzz.fuzz.campaign.coverage import CONDITIONS, conditions
-from shapefuzz.fuzz.generator.catalogue import CATALOGUES, G2
+from shapefuzz.fuzz.generator.catalogue import G2
 from shapefuzz.fuzz.generator.families import FAMILIES
 from shapefuzz.fuzz.generator.profile import Profile, guiding
-from shapefuzz.fuzz.generator.tokens import Token, case_from_token
+from shapefuzz.fuzz.generator.tokens import Token
 from shapefuzz.oracles.spec import oracle_from
 
 
@@ -49,34 +47,23 @@ def test_every_op_and_every_edge_condition_is_met(sample):
     assert {condition for _, condition in met} == {"any", *CONDITIONS}
 
 
-def test_a_token_carries_its_profile():
+def test_a_case_keeps_to_its_profile():
     profile = Profile(("concat", "add", "sum"), (INT8, FLOAT32), 3)
     for number in range(50):
-        token = Token("edge", number, profile)
-        case = case_from_token(str(token))
-        assert casefile.to_json(case) == casefile.to_json(token.case())
+        case = Token("edge", number, profile).case()
         assert len(case.nodes) <= 3 and {node.op for node in case.nodes} <= set(profile.ops)
         assert {x.dtype for x in case.inputs} <= set(profile.dtypes)
 
 
-GUIDES = {"torch": "-rz", "onnxruntime": "-uvz", "torch:compile": "-z", "mxnet": "-u"}
+GUIDES = ("torch", "onnxruntime", "torch:compile", "mxnet")
 
 
 @pytest.mark.parametrize("spec", GUIDES)
-def test_a_token_carries_the_numerics_and_the_least_number_of_ops(spec):
+def test_a_case_has_the_least_number_of_ops_under_any_numerics(spec):
     profile = Profile(numerics=guiding(oracle_from(spec).numerics))
-    assert str(Token("edge", 255, profile)) == "g2-edge-ff" + GUIDES[spec]
     for family, number in product(("edge", "dynamic", "grad"), range(20)):
-        token = Token(family, number, replace(profile, min_ops=5))
-        case = case_from_token(str(token))
-        assert casefile.to_json(case) == casefile.to_json(token.case())
+        case = Token(family, number, replace(profile, min_ops=5)).case()
         assert len(case.nodes) == 5
-
-
-@pytest.mark.parametrize("text", ["g2-edge-ff-", "g2-edge-ff-m1", "g2-edge-ff-m6", "g2-edge-ff-ur"])
-def test_a_token_that_no_run_prints_is_refused(text):
-    with pytest.raises(CaseError, match="not a case seed"):
-        case_from_token(text)
 
 
 @pytest.mark.parametrize("spec", GUIDES)
@@ -102,14 +89,6 @@ def test_values_kept_from_building_are_those_of_a_fresh_evaluation(spec):
             built = [listed(run, is_large) for run in evaluation.runs]
             assert built == [listed(run, is_large) for run in fresh]
     assert kept > 250
-
-
-def test_a_token_has_room_for_any_number_of_ops(monkeypatch):
-    others = {f"later_op_{i}": G2.rules["neg"] for i in range(1000)}
-    crowded = replace(G2, rules={**G2.rules, **others})
-    monkeypatch.setitem(CATALOGUES, 2, crowded)
-    token = Token("edge", 1, Profile(("concat", "add"), catalogue=crowded))
-    assert casefile.to_json(case_from_token(str(token))) == casefile.to_json(token.case())
 
 
 def test_the_table_of_a_huge_lookup_has_rows_of_every_magnitude():

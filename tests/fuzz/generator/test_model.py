@@ -16,7 +16,9 @@ from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.generator.model.chains import LONGEST_CHAIN
 from shapefuzz.fuzz.generator.model.misses import ModelBuilder
 from shapefuzz.fuzz.generator.profile import Profile
-from shapefuzz.fuzz.generator.tokens import Token, case_from_token
+from shapefuzz.fuzz.generator.tokens import Token
+from shapefuzz.fuzz.seeds.reading import regenerated
+from shapefuzz.fuzz.seeds.writing import seed_of
 from shapefuzz.oracles.spec import oracle_from
 
 
@@ -103,7 +105,8 @@ def test_a_plain_run_has_long_chains_beside_small_cases_unless_it_sets_a_limit()
     assert limits(tokens("onnxruntime", max_ops=5)) == {(True, 5), (False, 5)}
     assert limits(tokens("onnxruntime", families=("model",), min_ops=8)) == {(True, 12)}
     token = next(token for token in plain if token.family == "model")
-    assert casefile.to_json(case_from_token(str(token))) == casefile.to_json(token.case())
+    case = regenerated(str(seed_of(token, "onnxruntime"))).case
+    assert casefile.to_json(case) == casefile.to_json(token.case())
 
 
 def test_an_eager_library_gets_few_chains_and_the_first_generator_none():

@@ -1,4 +1,5 @@
 import os
+import shlex
 import sys
 from math import prod
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from driving import ROOT, execute, summary
 from driving import shapefuzz as command
 
+from shapefuzz.engine.numerics.dtypes import FLOAT16, FLOAT32
 from shapefuzz.fuzz.kernels.source import FIRST_HUGE, kernel_source
 from shapefuzz.fuzz.triage.triage import Failure, triage
 from shapefuzz.oracles.spec import oracle_from
@@ -148,6 +150,16 @@ def test_the_limits_of_tritons_interpreter_are_not_the_kernels_faults(on, tmp_pa
 def test_each_kernel_has_seeds_of_its_own():
     oracles = [oracle_from(f"{PLANTED}::{name}") for name in ("crashes", "is_rough")]
     assert len({str(kernel_source(x, 1, x.declaration.dtypes).draw(0)) for x in oracles}) == 2
+
+
+def test_the_history_can_tell_the_seeds_of_other_files_and_calls_apart(tmp_path):
+    def seed(file, dtype):
+        (tmp_path / file).write_text(DOUBLE.replace("from neighbour import FACTOR", ""))
+        oracle = oracle_from(f"{tmp_path / file}::double")
+        return str(kernel_source(oracle, 1, (dtype,)).draw(0))
+
+    seeds = {seed("one.py", FLOAT32), seed("one.py", FLOAT16), seed("an other.py", FLOAT32)}
+    assert len(seeds) == 3 and all(shlex.quote(x) == x for x in seeds)
 
 
 def test_a_finding_replays_reproduces_promotes_and_passes_once_fixed(tmp_path):

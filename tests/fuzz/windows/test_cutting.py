@@ -4,8 +4,10 @@ import pytest
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph.validate import validate
 from shapefuzz.engine.ops import DEFINITIONS
+from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.windows.model import cut_model
 from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.oracles.spec import oracles_from
 from shapefuzz.reports.model.tally import Tally
 
 onnx = pytest.importorskip("onnx")
@@ -44,6 +46,17 @@ def test_values_change_with_the_turn_and_not_otherwise(tmp_path):
     source = cut(tmp_path, TWO_LAYERS, WEIGHTS)
     first, again, later = (source.draw(i).built().case for i in (0, 0, len(source.windows)))
     assert first == again != later and first.nodes == later.nodes
+
+
+def test_the_history_can_tell_the_seeds_of_other_oracles_and_models_apart(tmp_path):
+    def seeds(op):
+        cut(tmp_path, f"g (float[2, 3] x) => (float[2, 3] y) {{ y = {op}(x) }}")
+        recipe = Recipe(1, model=str(tmp_path / "m.onnx"))
+        sources, _ = recipe.sources(oracles_from(["torch", "onnxruntime"]))
+        return [str(source.draw(0)) for source in sources.values()]
+
+    assert [seed.partition("@")[2] for seed in seeds("Neg")] == ["torch", "onnxruntime"]
+    assert len({*seeds("Neg"), *seeds("Neg"), *seeds("Abs")}) == 4
 
 
 def test_external_weights_are_never_read_and_external_settings_are(tmp_path):

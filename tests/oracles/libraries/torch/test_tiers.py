@@ -9,7 +9,8 @@ from driving import ROOT, case, node, tensor
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph import casefile
 from shapefuzz.fuzz.campaign.recipe import Recipe
-from shapefuzz.fuzz.generator.tokens import case_from_token
+from shapefuzz.fuzz.seeds.reading import regenerated
+from shapefuzz.fuzz.seeds.writing import seed_of
 from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.fuzz.triage.triage import triage
 from shapefuzz.oracles.judging.checker import Lab
@@ -29,7 +30,7 @@ def test_a_seed_gives_its_case_with_the_options_and_calls_which_a_file_keeps():
     for token in map(plan.token, range(0, 40 * PLAIN.pack, PLAIN.pack)):
         made = token.case()
         text = casefile.to_json(made)
-        assert casefile.to_json(case_from_token(str(token))) == text
+        assert casefile.to_json(regenerated(str(seed_of(token, PLAIN.label))).case) == text
         assert casefile.to_json(casefile.from_json(text)) == text
         tiers.add(PLAIN.tier_of(made))
     assert tiers == {"aot_eager", "decompositions", "inductor"}

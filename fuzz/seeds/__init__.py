@@ -1,0 +1,1 @@
+"""Case seeds: the words that name the cases of a run."""
