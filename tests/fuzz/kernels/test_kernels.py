@@ -154,7 +154,10 @@ def test_each_kernel_has_seeds_of_its_own():
 
 def test_the_history_can_tell_the_seeds_of_other_files_and_calls_apart(tmp_path):
     def seed(file, dtype):
-        (tmp_path / file).write_text(DOUBLE.replace("from neighbour import FACTOR", ""))
+        text = DOUBLE.replace("from neighbour import FACTOR", "")
+        (tmp_path / file).write_text(
+            text.replace("inputs=", 'dtypes=["float32", "float16"], inputs=')
+        )
         oracle = oracle_from(f"{tmp_path / file}::double")
         return str(kernel_source(oracle, 1, (dtype,)).draw(0))
 
