@@ -28,6 +28,7 @@ class Display:
     def __init__(self, cases: int | None, seconds: float | None) -> None:
         self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._by_cases, self._logged_at = cases is not None, 0.0
+        self._news: set[str] = set()
         columns = (
             SpinnerColumn(),
             BarColumn(20),
@@ -52,6 +53,10 @@ class Display:
 
     def announce(self, entry: Entry) -> None:
         facts, is_news = entry.finding.facts, entry.status in FAILING_STATUSES
+        if is_news and facts.id in self._news:  # a stored case or a control has shown it already
+            return
+        if is_news:
+            self._news.add(facts.id)
         seed = f" (seed {facts.seed})" if facts.seed and is_news else ""
         self.say(f"{entry.status} {facts.id}{seed}")
         if is_news:

@@ -60,10 +60,10 @@ def outside(scope: Scope, among: Sequence[Variant], most: int) -> dict[str, list
     return {key: lacking[:most] for key, lacking in found.items()}
 
 
-def _with_what_matters(scope: Scope, passing: Sequence[Variant]) -> Scope:
-    """Without each condition that no passing variant needs, to stay outside. The last go first."""
+def _with_what_matters(scope: Scope, apart: Sequence[Variant]) -> Scope:
+    """With only the conditions that keep some variant `apart` from it. The last go first."""
     for key in reversed(scope.when):
-        if key != "empty" and [key] not in (scope.lacking(x.steps) for x in passing):
+        if key != "empty" and [key] not in (scope.lacking(x.steps) for x in apart):
             scope = scope.without([key])
     return scope
 
@@ -146,6 +146,7 @@ def measured(
     )
     enough = PASSING_IF_DEAR if is_dear else PASSING
     untried, passing = list(variants(oracle, case)), []
+    of_other_bugs: list[Variant] = []
     if is_old:
         # It could not tell a bug of a lone operand from one that it had left with only that.
         is_lone = scope.when.get(f"{MOST}operands") == 1
@@ -162,7 +163,7 @@ def measured(
             {id(x): x for key, xs in wanted for x in xs[: enough - len(shown[key])]}.values()
         )
         if not batch:
-            scope = _with_what_matters(scope.without(scope.lacking(own)), passing)
+            scope = _with_what_matters(scope.without(scope.lacking(own)), passing + of_other_bugs)
             break
         untried = [x for x in untried if id(x) not in set(map(id, batch))]
         for variant, verdict in zip(batch, trials.verdicts([x.case for x in batch])):
@@ -170,6 +171,8 @@ def measured(
                 passing.append(variant)
             elif trials.shows_the_bug(variant.case, verdict):
                 scope = scope.widened(variant.steps)
+            elif verdict.failed:
+                of_other_bugs.append(variant)
     if scope.ops and not is_old and not is_dear:
         scope = structs.replace(scope, ops=trials.ops_at_fault(scope, case))
     return with_controls(checker, finding, scope, passing)
