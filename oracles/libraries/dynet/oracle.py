@@ -14,6 +14,7 @@ from shapefuzz.engine.numerics.enclosure import ANY_FLOAT, Value, bounds
 from shapefuzz.engine.numerics.rounding import Allowance, Numerics
 from shapefuzz.engine.ops import DEFINITIONS
 from shapefuzz.oracles.base import OWN_INTERPRETER, Oracle, Unsupported, Values
+from shapefuzz.oracles.codegen.expressions import functions_in
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS, input_array
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.defects import Defect
@@ -61,6 +62,10 @@ def _differentiates_a_step(case: Case, verdict: Verdict) -> bool:
     return bool(case.gradients) and has_step and verdict.node not in case.names
 
 
+def _ops_in(expression: object) -> list[str]:
+    return [name for name in functions_in(expression) if name.startswith("dy.")]
+
+
 class Dynet(Oracle):
     name: ClassVar[str] = "dynet"
     runtime_files = (ARRAYS, Path(__file__).with_name("runtime.py"))
@@ -93,7 +98,12 @@ class Dynet(Oracle):
                     raise Unsupported(f"{node.op} is accurate for operands up to {most}")
 
     def own_ops(self, case: Case) -> dict[str, list[str]]:
-        return TABLE.own_ops(case)
+        found = TABLE.own_ops(case, _ops_in)
+        for node in case.nodes:
+            # Python's operators write the first three, and a helper the last, between reshapes.
+            if node.op in ("add", "sub", "matmul", "lstm_step"):
+                found[node.name] = list(dict.fromkeys([node.op, *found[node.name]]))
+        return found
 
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         [case] = cases

@@ -11,6 +11,7 @@ from shapefuzz.engine.graph.case import Binding, Case, Input
 from shapefuzz.engine.graph.transform import bound, plain_names
 from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.oracles.base import SEVERAL_THREADS, THREADS, Oracle, Unsupported, Values
+from shapefuzz.oracles.codegen.expressions import functions_in
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS, input_array
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
@@ -27,6 +28,13 @@ from shapefuzz.oracles.libraries.jax.ops import TABLE
 # Each function of jax.numpy is a program that XLA compiles, so not every step of one rounds.
 _NUMERICS = Numerics(signs_zeros=True, flushes_subnormals=True, overrides=ALLOWANCES)
 _WITH_SUBNORMALS = replace(_NUMERICS, overrides=ALLOWANCES + AMONG_SUBNORMALS)
+
+
+def _ops_in(expression: object) -> list[str]:
+    """Less NumPy's functions and our own helper. An update is named as in `x.at[i].add(y)`."""
+    updates = re.findall(r"\]\.(set|add|multiply|min|max)\(", str(expression))
+    names = (x for x in functions_in(expression) if not x.startswith(("np.", "with_places")))
+    return [f"at.{name}" if name in updates else name for name in names]
 
 
 class Jax(Oracle):
@@ -70,7 +78,7 @@ class Jax(Oracle):
         return list(case.inputs)
 
     def own_ops(self, case: Case) -> dict[str, list[str]]:
-        return TABLE.own_ops(case)
+        return TABLE.own_ops(case, _ops_in)
 
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         [case] = cases

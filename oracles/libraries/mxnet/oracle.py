@@ -10,6 +10,7 @@ from shapefuzz.engine.graph.transform import bound, plain_names
 from shapefuzz.engine.numerics.dtypes import ALL, BFLOAT16, BOOL, FLOAT16, INT16
 from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.oracles.base import OWN_INTERPRETER, Oracle, Unsupported, Values
+from shapefuzz.oracles.codegen.expressions import functions_in
 from shapefuzz.oracles.codegen.numpy_arrays import ARRAYS, input_array
 from shapefuzz.oracles.codegen.program import Program, listed
 from shapefuzz.oracles.judging.footprint import size_of
@@ -29,6 +30,10 @@ _SIZE_REFUSALS = {
     r"OverflowError: unsigned int is greater than maximum": "a dim is under 2^32",
     r"USE_INT64_TENSOR_SIZE": "this build refuses tensors of 2^31 elements",
 }
+
+
+def _ops_in(expression: object) -> list[str]:
+    return [name for name in functions_in(expression) if name.startswith("nd.")]
 
 
 class Mxnet(Oracle):
@@ -51,7 +56,7 @@ class Mxnet(Oracle):
             raise Unsupported("a float16 softmax rounds every step to float16")
 
     def own_ops(self, case: Case) -> dict[str, list[str]]:
-        return TABLE.own_ops(case)
+        return TABLE.own_ops(case, _ops_in)
 
     def translate(self, cases: Sequence[Case], program: Program) -> None:
         [case] = cases
