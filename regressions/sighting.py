@@ -227,8 +227,8 @@ def _of_case(oracle: Oracle, case: Case, *, is_differentiated: bool) -> Iterator
     yield from (("option", option) for option in without_tier(case.options))
     if oracle.tiers:
         yield "tier", tier_in(case.options) or WHOLE_COMPILER
-    if case.opset:
-        yield "opset", case.opset
+    if opset := int(oracle.options.get("opset") or case.opset or 0):
+        yield "opset", opset
     if case.invalid:
         yield "invalid", case.invalid
     for x in case.inputs:
