@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from driving import ROOT, shapefuzz, summary
-from known_bugs import folder_of, library_of
+from library_table import folder_of, library_of
 
 from shapefuzz.oracles.spec import oracle_from
 from shapefuzz.regressions.finding import read

@@ -7,7 +7,8 @@ from math import inf, prod
 from zlib import crc32
 
 from interpreters import require_its_bugs
-from known_bugs import library_of
+from known_bugs import bug_of
+from library_table import library_of
 from samples import EFFORT
 
 from shapefuzz.engine.graph.listing import as_text
@@ -58,10 +59,10 @@ class Survey:
     """
 
     def __init__(self, checker, family, profile, count, enough=None, until=None):
-        self._checker, self._library = checker, library_of(checker.oracle.name)
-        self.enough = enough = enough or self._library.agreeing * EFFORT
+        self._checker = checker
+        self.enough = enough = enough or library_of(checker.oracle.name).agreeing * EFFORT
         self.agreed, self.failures = 0, []
-        self.excuses = Counter()  # the reasons of limits, and the notes of known bugs
+        self.excuses = Counter()  # the reasons of limits, and the ids of known bugs
         cases = _generated(family, profile, most=10 * count + 100 * enough)
         unusual, usual = [], []
         if len(profile.ops) == 1 and DEFINITIONS[profile.ops[0]].attributes:
@@ -104,8 +105,8 @@ class Survey:
                 self.agreed += _is_telling(case) and verdict.checked > verdict.undecided
             elif not verdict.judged:
                 self.excuses[verdict.message] += 1
-            elif bugs := self._library.explaining(self._checker.oracle, case, verdict):
-                self.excuses.update(bug.note for bug in bugs)
+            elif bug := bug_of(self._checker, case, verdict):
+                self.excuses[bug.facts.id] += 1
             else:
                 seed = seed_of(token, self._checker.oracle.label)
                 self.failures.append(f"{seed}\n{as_text(case)}\n{verdict.kind}: {verdict.message}")

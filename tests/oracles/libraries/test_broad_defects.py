@@ -7,7 +7,6 @@ from library_checks import one_node
 
 from shapefuzz.engine.numerics.dtypes import INT32
 from shapefuzz.oracles.judging.trial import Trial
-from shapefuzz.oracles.judging.verdict import DEFECT
 from shapefuzz.oracles.spec import oracle_from
 
 
@@ -31,8 +30,7 @@ def pair(op, dtype, xs, ys, **more):
 def test_a_real_one_is_named(checker, one, words):
     require_its_bugs(checker)
     [verdict] = checker.check([one])
-    assert verdict.failed and verdict.message.startswith(DEFECT), verdict
-    assert words in verdict.message.partition("\n")[0]
+    assert verdict.failed and words in verdict.defect, verdict
 
 
 @pytest.mark.parametrize(
@@ -43,7 +41,7 @@ def test_it_explains_only_what_it_would_cause(result, kind, is_defect):
     trial = Trial(oracle_from("openvino"), pair("add", "uint8", [200, 1], [200, 2]))
     run = [("uint8", (2,), bytes(values)) for values in ([200, 1], [200, 2], result)]
     verdict = trial.judge([run])
-    assert (verdict.kind, verdict.message.startswith(DEFECT)) == (kind, is_defect)
+    assert (verdict.kind, bool(verdict.defect)) == (kind, is_defect)
 
 
 @pytest.mark.parametrize(("result", "is_defect"), [([-(2**30), -1], True), ([-(2**30), 77], False)])
@@ -51,4 +49,4 @@ def test_a_long_integer_excuses_only_what_depends_on_it(result, is_defect):
     given = [2**30 + 1, 1]
     trial = Trial(oracle_from("openvino"), one_node("neg", tensor("x", "int32", [2], given)))
     verdict = trial.judge([[("int32", (2,), INT32.pack(values)) for values in (given, result)]])
-    assert (verdict.kind, verdict.message.startswith(DEFECT)) == ("value", is_defect)
+    assert (verdict.kind, bool(verdict.defect)) == ("value", is_defect)

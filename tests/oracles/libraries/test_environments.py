@@ -6,7 +6,7 @@ import shutil
 import pytest
 from driving import ROOT, execute
 from interpreters import APART
-from known_bugs import SPECS, folder_of
+from library_table import SPECS, folder_of
 
 
 @pytest.mark.parametrize("spec", [spec for spec in SPECS if folder_of(spec) in APART])

@@ -1,4 +1,4 @@
-"""A known bug excuses failures only while a stored case shows that the library has it."""
+"""The shipped bugs: their scopes, their controls, and the page that lists them."""
 
 import json
 import re
@@ -14,33 +14,60 @@ from interpreters import (
     environment_of,
     interpreter,
     require_its_bugs,
-    stored,
 )
-from known_bugs import SPECS, folder_of, library_of
+from known_bugs import bug_of, known_bugs
 
-from shapefuzz.engine.ops import documented_ops
+from shapefuzz.engine.graph.listing import as_text
+from shapefuzz.oracles.process.nursery import Unavailable
 from shapefuzz.regressions.finding import read
-from shapefuzz.regressions.replay import replay
+from shapefuzz.regressions.replay import replay, still_fails
+from shapefuzz.regressions.store import SUFFIX, regressions_in
 
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
-FIRST_SPECS = {folder_of(spec): spec for spec in reversed(SPECS)}
-BUGS = [(spec, bug) for spec in FIRST_SPECS.values() for bug in library_of(spec).bugs]
-FIRSTS = {path.parent: path for path in sorted(CASES.glob("*/*.case.json"), reverse=True)}
+SHIPPED = sorted(CASES.glob(f"*/*{SUFFIX}"))
+FIRSTS = {path.parent: path for path in reversed(SHIPPED)}
 ORACLE_OF = {folder: read(path).finding.facts.oracle for folder, path in FIRSTS.items()}
 # Those of the libraries that have an interpreter of their own.
 FOLDERS = {f: spec for f, spec in sorted(ORACLE_OF.items()) if environment_of(spec) in APART}
 
 
-@pytest.mark.parametrize(("spec", "bug"), BUGS, ids=[bug.regression for _, bug in BUGS])
-def test_a_listed_bug_accounts_for_its_regression(lab, spec, bug):
-    assert set(bug.ops.split()) <= {"*", *documented_ops()}
-    checker, finding = checker_for(lab, bug.only or spec), stored(bug.regression).finding
+def checker_of(lab, finding):
+    try:
+        checker = checker_for(lab, finding.facts.oracle)
+    except Unavailable as reason:  # as for a bug of a GPU
+        pytest.skip(str(reason))
     require_its_bugs(checker)
-    verdict = replay(checker, finding.case, finding)
-    if bug.by_processor and verdict.kind == "agree":
-        pytest.skip("this processor does not have the bug")
-    assert finding.facts.known and verdict.failed, verdict
-    assert bug in library_of(spec).explaining(checker.oracle, finding.case, verdict), verdict
+    return checker
+
+
+def findings_in(folder):
+    return [stored.finding for stored in regressions_in(folder).values()]
+
+
+@pytest.mark.parametrize("folder", sorted(FIRSTS), ids=lambda folder: folder.name)
+def test_each_shipped_bug_has_a_scope_that_holds_its_own_case(folder):
+    findings = findings_in(folder)
+    if folder.name in ("torch-compile", "torch-export") and not any(
+        x.facts.scope for x in findings
+    ):
+        pytest.skip("its findings have no scopes yet")
+    assert [x.facts.id for x in findings if not x.facts.scope] == []
+    assert [x.facts.id for x in findings if not x.scope.holds(x.sighting())] == []
+
+
+@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.name.removesuffix(SUFFIX))
+@pytest.mark.slow
+def test_the_controls_of_a_shipped_bug_pass_or_are_other_bugs(lab, path):
+    finding = read(path).finding
+    if finding.facts.defect or not finding.facts.scope:
+        pytest.skip("only a measured or written scope has controls, and a broad defect's has none")
+    checker = checker_of(lab, finding)
+    if not still_fails(checker, finding, replay(checker, finding.case, finding)):
+        pytest.skip("its case does not fail here")
+    assert finding.facts.controls, "run `python benchmarks/scopes.py`"
+    for control in known_bugs(checker).failing_controls(finding):
+        bug = bug_of(checker, control.case, control.verdict)
+        assert bug and bug.facts.id != finding.facts.id, (as_text(control.case), control.verdict)
 
 
 def test_the_page_of_bugs_lists_the_stored_findings():

@@ -1,10 +1,10 @@
-"""Each op of each translation, on its real library. Only a listed known bug may disagree."""
+"""Each op of each translation, on its real library. Only a shipped bug may disagree."""
 
 from functools import cache
 from itertools import product
 
 import pytest
-from known_bugs import SPECS, library_of
+from library_table import SPECS, library_of
 from samples import EFFORT
 from surveys import Survey
 
@@ -75,7 +75,7 @@ def with_a_gradient():
 def test_the_gradient_of_an_op(checker, spec, op):
     library = library_of(spec)
     survey = Survey(checker, "grad", alone(checker, op), library.cases * EFFORT // 3)
-    assert_translated(survey, {**library.absent, **library.absent_gradients}.get(op))
+    assert_translated(survey, library.absent.get(op))
 
 
 @pytest.mark.parametrize("spec", specs_with("dynamic"))

@@ -1,5 +1,7 @@
 """What ONNX Runtime's fusions are allowed, and that they are allowed no more."""
 
+from itertools import product
+
 import pytest
 from driving import case, node, tensor
 from interpreters import CASES, checker_for
@@ -89,5 +91,9 @@ def test_the_library_keeps_within_what_is_allowed(lab):
 def test_bugs_in_the_rewrites_of_different_ops_are_different_findings():
     folder = CASES / "onnxruntime"
     findings = [read(path).finding for path in folder.glob("*QDQSelectorActionTransformer*")]
-    subjects = {finding.signature().ops[:-1] for finding in findings}
-    assert {("where",), ("concat",), ("matmul",)} <= subjects
+    for op in "where", "concat", "matmul":
+        own = [x for x in findings if op in (node.op for node in x.case.nodes)]
+        others = [x for x in findings if x not in own]
+        assert own
+        for bug, other in product(own, others):
+            assert not bug.scope.holds(other.sighting()), (bug.facts.id, other.facts.id)

@@ -11,7 +11,8 @@ from driving import case, execute, frozen, generated, node, shapefuzz, tensor
 from known_bugs import unexplained
 from planted.planting import interpreter
 
-from shapefuzz.fuzz.triage.triage import Failure, triage
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.inquiry import minimised
 from shapefuzz.oracles.base import Unsupported
 from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.judging.trial import Trial
@@ -29,7 +30,7 @@ def checker(request, on):
 @pytest.mark.parametrize("family", ["edge", "dynamic", "grad", "invalid"])
 def test_generated_cases_agree(checker, family):
     verdicts = checker.check(cases := generated(family, 300))
-    assert unexplained(oracle_from("torch"), cases, verdicts) == []
+    assert unexplained(checker, cases, verdicts, "torch") == []
     assert Counter(verdict.kind for verdict in verdicts)["agree"] >= 240
 
 
@@ -88,7 +89,7 @@ def test_a_planted_wrap_is_found_and_shrinks_to_its_threshold(fault, threshold, 
         # Reductions take a second each, and these two faults are not in them.
         cheap = [c for c in frozen("huge", 200) if all("keepdims" not in n.attrs for n in c.nodes)]
         tried = (Failure(c, checker.check([c])[0]) for c in cheap)
-        finding = triage(checker, next(failure for failure in tried if failure.verdict.failed))
+        finding = minimised(checker, next(failure for failure in tried if failure.verdict.failed))
     x = max(finding.case.inputs, key=lambda x: prod(x.shape))
     size = prod(x.shape) if "index" in fault else (prod(x.shape) - 1) * x.dtype.size
     assert (len(finding.case.nodes), size) == (1, threshold)
@@ -102,7 +103,7 @@ def test_a_huge_axis_beside_a_short_one_shrinks_to_its_threshold(tmp_path):
     with Lab() as lab:
         faulty = interpreter("index_wraps_at_2_31", tmp_path)
         checker = lab.checker(oracle_from("torch", str(faulty)))
-        finding = triage(checker, Failure(lookup, checker.check([lookup])[0]))
+        finding = minimised(checker, Failure(lookup, checker.check([lookup])[0]))
     assert max(prod(x.shape) for x in finding.case.inputs) == 2**31 + 1
 
 

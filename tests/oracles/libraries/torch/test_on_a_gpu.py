@@ -72,7 +72,7 @@ def test_new_memory_holds_poison_and_not_an_earlier_result(size):
 @pytest.mark.parametrize("family", ["edge", "dynamic", "grad", "invalid"])
 def test_generated_cases_agree(on, family):
     verdicts = on(EAGER).check(cases := generated(family, 300))
-    assert unexplained(oracle_from("torch"), cases, verdicts) == []
+    assert unexplained(on(EAGER), cases, verdicts, "torch") == []
     assert Counter(verdict.kind for verdict in verdicts)["agree"] >= 200
 
 

@@ -13,10 +13,10 @@ from shapefuzz.engine.numerics.dtypes import ALL
 from shapefuzz.engine.ops import documented_ops
 from shapefuzz.fuzz.generator.catalogue import NEWEST
 from shapefuzz.fuzz.generator.profile import Profile
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.spec import oracle_from
 from shapefuzz.regressions.repro import reproducer
-from shapefuzz.regressions.signature import signature
-from shapefuzz.regressions.symptom import symptom
 
 
 def with_scalar():
@@ -52,7 +52,9 @@ def test_only_torch_gets_the_scalar(on, spec, text):
 
 
 @pytest.mark.parametrize("kind", ["value", "error"])
-def test_a_signature_tells_what_a_bug_needs(kind):
+def test_a_scope_tells_what_a_bug_needs(kind):
     mixed = casefile.from_json(lone("less", tensor(1), tensor([1], "int32"), promotion="torch"))
-    cases, how = (with_scalar(), mixed, strict(mixed)), symptom(kind, "RuntimeError: no")
-    assert len({signature(oracle_from("torch"), case, how, "y0") for case in cases}) == 3
+    oracle, verdict = oracle_from("torch"), Verdict(kind, "RuntimeError: no", "y0")
+    failures = [Failure(case, verdict) for case in (with_scalar(), mixed, strict(mixed))]
+    for found, met in product(failures, failures):
+        assert found.finding(oracle).scope.holds(met.sighting(oracle)) == (met is found)

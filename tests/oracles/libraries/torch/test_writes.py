@@ -11,7 +11,8 @@ from torch_programs import floats
 
 from shapefuzz.fuzz.generator.profile import Profile
 from shapefuzz.fuzz.generator.tokens import Token
-from shapefuzz.fuzz.triage.triage import Failure, triage
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.inquiry import minimised
 from shapefuzz.oracles.libraries.torch.reader.program import import_function
 from shapefuzz.oracles.libraries.torch.writes import METHODS
 from shapefuzz.oracles.spec import oracle_from
@@ -44,8 +45,8 @@ def test_a_planted_fault_is_found_minimised_and_reproduced(lab, tmp_path, fault)
     checker = lab.checker(oracle_from("torch", str(python)))
     cases = [Token("inplace", number, Profile(max_ops=12)).case() for number in range(150)]
     failure = next(Failure(*pair) for pair in zip(cases, checker.check(cases)) if pair[1].failed)
-    finding = triage(checker, failure)
-    assert len(finding.case.nodes) <= 3 and "mul" in finding.signature().ops
+    finding = minimised(checker, failure)
+    assert len(finding.case.nodes) <= 3 and "aten.mul" in finding.scope.ops, finding.scope
     (tmp_path / "repro.py").write_text(reproducer(checker.oracle, finding.case, finding))
     assert "FAIL" in execute([python, "repro.py"], tmp_path).stderr
 

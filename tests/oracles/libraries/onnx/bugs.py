@@ -1,5 +1,0 @@
-"""Its table of ops is ONNX Runtime's, and is surveyed there. Its bugs are in regressions/cases."""
-
-from known_bugs import Library
-
-LIBRARY = Library(surveyed=())
