@@ -20,7 +20,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from shapefuzz.fuzz.campaign.plan import Plan
 from shapefuzz.fuzz.generator.profile import Profile, guiding
-from shapefuzz.fuzz.triage.triage import Failure, triage
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.inquiry import minimised
 from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.spec import oracle_from
@@ -77,7 +78,7 @@ class Detector:
                 rows = [row for row in rows if row[3] is None or row[3] & set(fault.operators)]
                 for (index, case, *_), verdict in zip(rows, checker.judge([r[2] for r in rows])):
                     if verdict.failed:
-                        return index + 1, triage(checker, Failure(case, verdict))
+                        return index + 1, minimised(checker, Failure(case, verdict))
         return None, None
 
 

@@ -16,7 +16,8 @@ from planted.planting import all_faults, interpreter
 
 from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.seeds.writing import seed_of
-from shapefuzz.fuzz.triage.triage import Failure, triage
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.inquiry import minimised
 from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.spec import oracle_from
 
@@ -39,7 +40,7 @@ def timed(oracle, families, count, most=None):
         checker = lab.checker(oracle)
         for failure in list(islice(failures(checker, families, most), count)):
             start = time.monotonic()
-            finding = triage(checker, failure)
+            finding = minimised(checker, failure)
             seconds = time.monotonic() - start
             yield seconds, len(failure.case.nodes), len(finding.case.nodes), failure.seed, oracle
 

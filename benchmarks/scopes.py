@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from shapefuzz.engine.graph.listing import as_text
-from shapefuzz.fuzz.triage.controls import measured, outside, variants, with_controls
+from shapefuzz.fuzz.triage.controls import distinct, measured, outside, variants, with_controls
 from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.fuzz.triage.known import KnownBugs
 from shapefuzz.oracles.judging.checker import Lab
@@ -34,11 +34,16 @@ def scoped_bugs(checker):
 def with_new_controls(checker, finding):
     known, scope = KnownBugs(checker, scoped_bugs(checker)), finding.scope
     most = TRIED_ON_A_COMPILER if checker.oracle.tiers else TRIED
-    lacking = outside(scope, list(variants(checker.oracle, finding.case)), most)
-    chosen = list({id(x): x for some in lacking.values() for x in some}.values())
+    others = list(variants(checker.oracle, finding.case))
+    within = [x for x in others if not scope.lacking(x.steps)]
+    chosen = distinct([*outside(scope, others, most).values(), within[: 3 * most]])
     verdicts = checker.judge([checker.prepare(x.case) for x in chosen], pack=checker.oracle.pack)
     for variant, verdict in zip(chosen, verdicts):
-        if verdict.failed and not known.holding(Failure(variant.case, verdict)):
+        if (
+            variant not in within
+            and verdict.failed
+            and not known.holding(Failure(variant.case, verdict))
+        ):
             print(
                 f"  it also fails without {scope.lacking(variant.steps)}: {verdict.message[:200]}"
             )
@@ -57,15 +62,15 @@ def main():
         for path in options.files:
             stored = read(path)
             finding, checker = stored.finding, lab.checker(stored.finding.oracle(options.python))
-            if not still_fails(checker, finding, replay(checker, finding.case, finding)):
-                print(f"{finding.facts.id}: its case does not fail here, so it is left as it is")
-                continue
-            if options.afresh or not finding.facts.scope:
+            if finding.facts.scope and not options.afresh:
+                if not finding.scope.holds(finding.sighting()):
+                    print(f"{finding.facts.id}: its own case is outside its scope")
+                finding = with_new_controls(checker, finding)
+            elif still_fails(checker, finding, replay(checker, finding.case, finding)):
                 finding = measured(checker, finding, lambda failure: False, SECONDS)
             else:
-                if not finding.scope.holds(finding.sighting()):
-                    print(f"{finding.facts.id}: ITS OWN CASE IS OUTSIDE ITS SCOPE")
-                finding = with_new_controls(checker, finding)
+                print(f"{finding.facts.id}: its case does not fail here, so it cannot be measured")
+                continue
             print(f"{finding.facts.id}: {finding.scope} ({len(finding.facts.controls)} controls)")
             store.write(path, replace(stored, finding=finding).text())
 

@@ -12,7 +12,8 @@ from driving import FIRST_OPS, ROOT, SMALL, execute, shapefuzz, summary
 from planted.planting import interpreter
 
 from shapefuzz.engine.graph import casefile
-from shapefuzz.fuzz.triage.triage import Failure, triage
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.inquiry import minimised
 from shapefuzz.oracles.spec import oracle_from
 
 PLANTED = {
@@ -100,5 +101,5 @@ def test_a_fault_in_one_node_of_the_lstm_graph_ends_at_that_node(lab, tmp_path):
     checker = lab.checker(oracle_from("torch", str(faulty)))
     [verdict] = checker.check([graph])
     assert len(graph.nodes) >= 290 and verdict.kind == "value"
-    finding = triage(checker, Failure(graph, verdict))
+    finding = minimised(checker, Failure(graph, verdict))
     assert [node.op for node in finding.case.nodes] == ["concat"]

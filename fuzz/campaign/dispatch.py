@@ -108,6 +108,8 @@ class Dispatcher:
         if isinstance(reply, Fault):
             self._grouping.run.faults.append(reply)
         if isinstance(task, Batch) and isinstance(reply, Judged):
+            if self.lacks_a_verdict() and reply.tally.judged(lane.oracle.title):
+                self._schedule.note_first_verdicts()
             self._tally.add(reply.tally)
             self._grouping.run.faults += reply.faults
             lane.take_judged(task.indices, reply)

@@ -220,7 +220,8 @@ class Campaign:
         faults = [*(too_few_verdicts(run, title) for title in working), lost_regressions(attempts)]
         if not any(faults) and not run.is_red:
             lanes = (d for title, d in self._dispatchers.items() if title not in run.left_out)
-            faults = [starved(run, d.lane, d.attempts, self.settings.limits.timeout) for d in lanes]
+            times = self.settings.limits.timeout, self.schedule.seconds
+            faults = [starved(run, d.lane, d.attempts, *times) for d in lanes]
         return "\n".join(filter(None, faults))
 
 

@@ -21,7 +21,8 @@ class Schedule:
 
     def __init__(self, seconds: float | None, timeout: float, spent: float = 0.0) -> None:
         self._origin, self._timeout = time.monotonic() - spent, timeout
-        self._left = math.inf if seconds is None else seconds - spent
+        self.seconds = math.inf if seconds is None else seconds
+        self._left = self.seconds - spent
         self._fuzz_until = self._end = self._halfway = math.inf
 
     def elapsed(self) -> float:
@@ -33,6 +34,13 @@ class Schedule:
             self._end = self._fuzz_until + self._timeout / 2
         if self._halfway == math.inf:
             self._halfway = (time.monotonic() + self._fuzz_until) / 2
+
+    def note_first_verdicts(self) -> None:
+        """A lane whose start-up has taken the run's time still gets some to fuzz and triage in."""
+        least = min(self.seconds / 4, self._timeout / 2)
+        if self.for_fuzzing() < least:
+            self._fuzz_until = time.monotonic() + least
+            self._end = max(self._end, self._fuzz_until + least)
 
     def is_past_halfway(self) -> bool:
         return time.monotonic() > self._halfway

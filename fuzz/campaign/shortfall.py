@@ -13,7 +13,7 @@ from shapefuzz.reports.wording import counted
 # The narrowest library that we know, DyNet, takes about half of its cases.
 LEAST_SHARE_JUDGED = 0.2
 FEWEST_CASES = 50  # that make a share more than luck
-FEWEST_IN_TIME = 10  # cases that a lane must have judged when the clock ends it
+FEWEST_IN_TIME = 10  # cases that a lane must have judged when the clock ends it, if it had 20 s
 MOST_NAMED = 5
 
 
@@ -77,7 +77,9 @@ def our_faults(run: Run) -> str:
     return "\n".join([opening, *parts]) if parts else ""
 
 
-def starved(run: Run, lane: Lane, attempts: Sequence[Attempt], timeout: float) -> str:
+def starved(
+    run: Run, lane: Lane, attempts: Sequence[Attempt], timeout: float, seconds: float
+) -> str:
     """Why a lane that the clock ended has tested too little to be green, if it has."""
     title = lane.oracle.title
     judged, hangs = run.tally.judged(title), run.tally.totals(title)["timeout"]
@@ -88,7 +90,7 @@ def starved(run: Run, lane: Lane, attempts: Sequence[Attempt], timeout: float) -
     if has_hung and lane.seconds_judging - hangs * timeout < LEAST_SHARE_JUDGED * lane.seconds_used:
         advice = "until the hang is fixed, use --exclude-op or a shorter --timeout"
         return f"{title} lost most of its time to a hang, and judged {cases}; {advice}"
-    if judged < FEWEST_IN_TIME:
+    if judged < min(FEWEST_IN_TIME, seconds / 2):
         return f"{title} had time to judge only {cases}; give it more --time"
     return ""
 

@@ -1,9 +1,9 @@
 """Finds a bug's scope and controls, by running its case with one condition taken away at a time."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 
 from msgspec import structs
 
@@ -16,13 +16,13 @@ from shapefuzz.fuzz.minimiser.kernel_passes import passes_for
 from shapefuzz.fuzz.minimiser.search import neighbours
 from shapefuzz.fuzz.minimiser.variations import VARIATIONS, other_last_ops
 from shapefuzz.fuzz.triage.attribution import is_right_without
-from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.failure import UNMINIMISED, Failure
 from shapefuzz.fuzz.triage.shrinking import patience
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.regressions.finding import Finding
-from shapefuzz.regressions.scope import BESIDE, MOST, OPS, Scope, narrowest
+from shapefuzz.regressions.scope import BESIDE, LEAST, MOST, OPS, Scope, narrowest
 from shapefuzz.regressions.sighting import Step, sighting
 from shapefuzz.regressions.symptom import DEFECT, Symptom
 
@@ -33,7 +33,8 @@ CONTROLS_OF_A_CONDITION = OTHER_USES = 2
 FEWEST_OTHER_OPS = 3  # that must fail too, before a bug is taken for that of a whole class of ops
 
 
-class Variant(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Variant:
     case: Case
     steps: tuple[Step, ...]
     was_tried: bool  # by the minimiser
@@ -60,6 +61,10 @@ def outside(scope: Scope, among: Sequence[Variant], most: int) -> dict[str, list
     return {key: lacking[:most] for key, lacking in found.items()}
 
 
+def distinct(groups: Iterable[Iterable[Variant]]) -> list[Variant]:
+    return list(dict.fromkeys(chain.from_iterable(groups)))
+
+
 def _with_what_matters(scope: Scope, apart: Sequence[Variant]) -> Scope:
     """With only the conditions that keep some variant `apart` from it. The last go first."""
     for key in reversed(scope.when):
@@ -82,8 +87,10 @@ def _other_uses(checker: Checker, finding: Finding) -> list[Case]:
 def with_controls(
     checker: Checker, finding: Finding, scope: Scope, passing: Sequence[Variant]
 ) -> Finding:
-    chosen = outside(scope, passing, CONTROLS_OF_A_CONDITION).values()
-    cases = [*{id(x): x.case for xs in chosen for x in xs}.values(), *_other_uses(checker, finding)]
+    chosen = [*outside(scope, passing, CONTROLS_OF_A_CONDITION).values()]
+    if not any(chosen):  # as where the words of an error are all that sets it apart
+        chosen = [[x for x in passing if OPS not in scope.lacking(x.steps)][:OTHER_USES]]
+    cases = [*(x.case for x in distinct(chosen)), *_other_uses(checker, finding)]
     return finding.amended(scope=scope, controls=tuple(map(casefile.to_json, cases)))
 
 
@@ -123,6 +130,18 @@ class _Trials:
         return (*scope.ops, *others) if len(others) >= FEWEST_OTHER_OPS else scope.ops
 
 
+def _passed_before(finding: Finding, scope: Scope, variant: Variant) -> bool:
+    """Whether a variant of an old finding is taken to have passed when that was stored."""
+    lacking = set(scope.lacking(variant.steps))
+    if not finding.facts.environment or UNMINIMISED in finding.facts.remarks:
+        # No minimiser has been through it, so what any small case has need not matter.
+        lacking -= {"dtype", "repeated", f"{LEAST}rank"}
+        lacking -= {key for key in [f"{LEAST}elements"] if scope.when.get(key) == 2}
+    # Nothing tells a bug of a lone operand from one that the minimiser left with only that.
+    is_lone = lacking == {f"{MOST}operands"} and scope.when[f"{MOST}operands"] == 1
+    return is_lone or (variant.was_tried and bool(lacking))
+
+
 def measured(
     checker: Checker,
     finding: Finding,
@@ -131,41 +150,31 @@ def measured(
     *,
     is_old: bool = False,
 ) -> Finding:
-    """With the conditions that no failing variant lacks, and some passing variant does.
+    """With the conditions that no failing variant lacks, and some other variant does.
 
-    If the finding `is_old`, the library may have got worse since. What its minimiser tried passed
-    then, so that is a control whatever it does now.
+    If the finding `is_old`, the library may have got worse since. So what passed then is a control,
+    whatever it does now.
     """
-    oracle, case, end = checker.oracle, finding.case, time.monotonic() + seconds
-    scope = narrowest(finding.sighting(), finding.facts.optimiser_pass)
+    oracle, end, seen = checker.oracle, time.monotonic() + seconds, finding.sighting()
+    scope = narrowest(seen, finding.facts.optimiser_pass)
     if DEFECT in scope.how:
         return finding.amended(scope=scope)
-    trials, own = _Trials(checker, finding, is_known), finding.sighting().steps
-    is_dear = oracle.compile_seconds or any(
-        max(x.traits.get("elements", [0])) > LISTED for x in own
-    )
-    enough = PASSING_IF_DEAR if is_dear else PASSING
-    untried, passing = list(variants(oracle, case)), []
+    is_large = any(max(step.traits.get("elements", [0])) > LISTED for step in seen.steps)
+    is_dear = bool(oracle.compile_seconds) or is_large
+    trials, enough = _Trials(checker, finding, is_known), PASSING_IF_DEAR if is_dear else PASSING
+    untried = list(variants(oracle, finding.case))
+    passing = [x for x in untried if is_old and _passed_before(finding, scope, x)]
     of_other_bugs: list[Variant] = []
-    if is_old:
-        # It could not tell a bug of a lone operand from one that it had left with only that.
-        is_lone = scope.when.get(f"{MOST}operands") == 1
-        passing = [
-            x
-            for x in untried
-            if x.was_tried or (is_lone and scope.lacking(x.steps) == [f"{MOST}operands"])
-        ]
-        untried = [x for x in untried if x not in passing]
+    batch = passing
     while time.monotonic() < end:
-        shown = outside(scope, passing, enough)
-        wanted = outside(scope, untried, enough).items()
-        batch = list(
-            {id(x): x for key, xs in wanted for x in xs[: enough - len(shown[key])]}.values()
-        )
+        untried = [x for x in untried if x not in batch]
+        shown, wanted = outside(scope, passing, enough), outside(scope, untried, enough)
+        batch = distinct(wanted[key][: enough - len(shown[key])] for key in wanted)
         if not batch:
-            scope = _with_what_matters(scope.without(scope.lacking(own)), passing + of_other_bugs)
+            scope = _with_what_matters(
+                scope.without(scope.lacking(seen.steps)), passing + of_other_bugs
+            )
             break
-        untried = [x for x in untried if id(x) not in set(map(id, batch))]
         for variant, verdict in zip(batch, trials.verdicts([x.case for x in batch])):
             if verdict.kind == "agree":
                 passing.append(variant)
@@ -174,5 +183,5 @@ def measured(
             elif verdict.failed:
                 of_other_bugs.append(variant)
     if scope.ops and not is_old and not is_dear:
-        scope = structs.replace(scope, ops=trials.ops_at_fault(scope, case))
+        scope = structs.replace(scope, ops=trials.ops_at_fault(scope, finding.case))
     return with_controls(checker, finding, scope, passing)

@@ -1,19 +1,19 @@
 """The one rule by which a failure belongs to a known bug."""
 
 from collections.abc import Iterable
-from itertools import chain
 
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph import casefile
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.fuzz.triage.attribution import is_right_without
-from shapefuzz.fuzz.triage.controls import measured, outside, variants
+from shapefuzz.fuzz.triage.controls import distinct, measured, outside, variants
 from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.process.nursery import Unavailable
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.replay import replay, still_fails
 from shapefuzz.regressions.scope import OPS
+from shapefuzz.regressions.symptom import symptom
 
 MEASURING_SECONDS = 60.0
 VARIANTS_OF_A_HIT = 6  # for each pass
@@ -37,10 +37,14 @@ class KnownBugs:
     def holding(self, failure: Failure, *, passes_alone: bool = False) -> Finding | None:
         """The first bug in whose scope the failure lies, and whose stored case still fails."""
         seen = failure.sighting(self._checker.oracle)
-        others = (bug for name, bug in self.stored.items() if name not in self.confirmed)
-        failing = (self._as_it_fails(bug) for bug in others if bug.may_hold(seen))
-        for bug in chain(self.confirmed.values(), filter(None, failing)):
-            if bug.scope.passes_alone == passes_alone and bug.scope.holds(seen):
+        for name in dict.fromkeys([*self.confirmed, *self.stored]):
+            bug: Finding | None = self.confirmed.get(name) or self.stored[name]
+            if not (bug and bug.may_hold(seen)):
+                continue
+            # An error may be worded differently in each job, as when it names the job's folder.
+            if name not in self.confirmed or not bug.scope.holds(seen):
+                bug = self._as_it_fails(bug)
+            if bug and bug.scope.passes_alone == passes_alone and bug.scope.holds(seen):
                 cures = (is_right_without(self._checker, failure.case, x) for x in bug.scope.passes)
                 if not bug.scope.passes or any(cures):
                     return bug
@@ -51,6 +55,10 @@ class KnownBugs:
         if name not in self._today:
             verdict = replay(checker, bug.case, bug)
             today = bug.worded_as(verdict) if still_fails(checker, bug, verdict) else None
+            # Its controls may not reach its pass, and so cannot vouch for quite another error.
+            is_doubtful = bug.scope.passes and not bug.facts.symptom.joined(symptom(verdict))
+            if is_doubtful and verdict.kind == "error" and not bug.facts.is_shown_by(verdict):
+                today = None
             if today and not today.facts.scope and not today.after:
                 today = measured(checker, today, lambda _: False, MEASURING_SECONDS, is_old=True)
             self._today[name] = today
@@ -66,7 +74,7 @@ class KnownBugs:
     def failing_beside(self, bug: Finding, failure: Failure) -> list[Failure]:
         """The failure's own case with the bug's conditions taken away, as it may hold two bugs."""
         others = list(variants(self._checker.oracle, failure.case, VARIANTS_OF_A_HIT))
-        chosen = [x for lacking in outside(bug.scope, others, 1).values() for x in lacking]
+        chosen = distinct(outside(bug.scope, others, 1).values())
         chosen += [x for x in others if OPS in bug.scope.lacking(x.steps)][:2]
         return self._failing([x.case for x in chosen])
 

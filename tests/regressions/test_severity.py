@@ -34,7 +34,7 @@ def test_every_kind_has_its_level():
     levels = {"timeout": "medium", "memory": "medium", "error": "low", "accepted": "low"}
     for kind in FINDING_KINDS:
         assert entry("a", kind=kind).severity.level == levels.get(kind, "high")
-    assert entry("a", message=WRONG_SIGN).severity.level == "low"
+    assert entry("a", cause=WRONG_SIGN).severity.level == "low"
 
 
 def test_findings_rank_by_severity_then_by_newness_and_hardly_by_hits():

@@ -2,11 +2,12 @@
 
 import pytest
 
+from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.regressions.symptom import symptom
 
 
 def error(message):
-    return symptom("error", message)
+    return symptom(Verdict("error", message))
 
 
 @pytest.mark.parametrize(
@@ -40,9 +41,9 @@ def test_two_sights_of_an_error_cover_a_third_and_no_other_error(parts):
 
 def test_two_different_errors_are_not_joined():
     assert error("ValueError: no such axis").joined(error("ValueError: shapes do differ")) is None
-    assert error("ValueError: x").joined(symptom("crash", "ValueError: x")) is None
+    assert error("ValueError: x").joined(symptom(Verdict("crash", "ValueError: x"))) is None
 
 
 def test_an_error_is_the_same_however_it_names_a_dtype():
-    eager = symptom("error", "expected scalar type Long but found Byte")
-    assert symptom("error", "expected scalar type torch.int64 but found torch.uint8") == eager
+    eager = error("expected scalar type Long but found Byte")
+    assert error("expected scalar type torch.int64 but found torch.uint8") == eager

@@ -10,7 +10,7 @@ from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.engine.values.evaluate import evaluate
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.spec import oracle_from
-from shapefuzz.regressions.symptom import MISSIGNED, symptom
+from shapefuzz.regressions.symptom import symptom
 
 EAGER = Numerics(rounds_every_op=True, signs_zeros=True)
 COMPILED = Numerics(signs_zeros=True)
@@ -62,4 +62,4 @@ def test_a_wrong_sign_is_a_failure_of_its_own():
     assert verdict(-0.0, -2.0).kind == "agree"
     missigned, wrong = verdict(0.0, -2.0), verdict(0.0, 2.0)
     assert "y0[0] is 0.0, expected -0.0" in missigned.message
-    assert symptom("value", missigned.message) == MISSIGNED != symptom("value", wrong.message)
+    assert (symptom(missigned).kind, symptom(wrong).kind) == ("sign", "value")

@@ -6,10 +6,11 @@ from driving import case, node, tensor
 from shapefuzz.fuzz.campaign.dispatch import Dispatcher
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.lane import Lane
-from shapefuzz.fuzz.campaign.messages import Hit, Recognised, Triaged
+from shapefuzz.fuzz.campaign.messages import Hit, Triaged
 from shapefuzz.fuzz.campaign.schedule import Schedule
 from shapefuzz.fuzz.campaign.statuses import Statuses
 from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.triage import Conclusion
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.oracles.spec import oracle_from
@@ -23,39 +24,41 @@ def hang(op, size, seed=None):
     return Failure(graph, Verdict("timeout", "gave no answer", "y"), seed)
 
 
-def triaging(failure, *, is_regression=False):
+def triaging(*failures, is_regression=False):
     """A lane that has asked for triage, where a hang of `neg` on an empty tensor is open."""
-    run, schedule = Run(1, {}, ()), Schedule(None, 10)
+    run = Run(1, {}, ())
     statuses = Statuses([], [Entry(hang("neg", 0).finding(TORCH), "", "")])
-    lane = Lane(TORCH, 1, [])
-    lane.resume(1, [], [Hit(0, failure, failure.signature(TORCH), is_regression)])
-    dispatcher = Dispatcher(lane, schedule, Grouping(run, statuses, Limits(), lambda entry: None))
-    return run, schedule, dispatcher, dispatcher.next_request().task
+    lane = Lane(TORCH, len(failures), [])
+    hits = [Hit(i, x, x.sighting(TORCH), is_regression) for i, x in enumerate(failures)]
+    lane.resume(len(failures), [], hits)
+    grouping = Grouping(run, statuses, Limits(), lambda entry: None)
+    dispatcher = Dispatcher(lane, Schedule(None, 10), grouping)
+    return run, dispatcher, dispatcher.next_request().task
 
 
+@pytest.mark.parametrize("replies", [True, False], ids=["cut short", "no reply"])
 @pytest.mark.parametrize(
-    ("op", "seconds_left", "replies", "is_new"),
-    [
-        ("neg", 1, True, True),
-        ("neg", -1, True, False),
-        ("neg", -1, False, False),
-        ("abs", -1, False, True),
-    ],
-    ids=["compared", "cut short", "no reply", "unlike the open one"],
+    ("op", "size", "is_new"),
+    [("neg", 0, False), ("neg", 1, True), ("abs", 0, True)],
+    ids=["in the open one's scope", "without its condition", "in another op"],
 )
-def test_a_likely_repeat_is_new_only_once_it_has_been_compared(op, seconds_left, replies, is_new):
-    failure = hang(op, 1, "seed")
-    run, schedule, dispatcher, task = triaging(failure)
-    dispatcher.take(task, Triaged(failure.finding(TORCH)))
-    comparison = dispatcher.next_request().task
-    schedule.to_the_end = lambda: seconds_left
+def test_a_hit_that_triage_did_not_explain_is_red(op, size, is_new, replies):
+    run, dispatcher, task = triaging(hang(op, size, "seed"))
     if replies:
-        dispatcher.take(comparison, Recognised(None))
+        dispatcher.take(task, Triaged(Conclusion()))
     dispatcher.finish()
-    assert (len(run.news), len(run.untriaged)) == (is_new, not is_new)
+    assert (len(run.news), len(run.untriaged), run.is_red) == (is_new, not is_new, True)
+
+
+def test_the_first_of_many_hits_stands_for_the_others_which_are_listed():
+    run, dispatcher, _ = triaging(*(hang("abs", size, f"seed-{size}") for size in (1, 2, 3)))
+    dispatcher.finish()
+    assert [entry.finding.facts.seed for entry in run.news] == ["seed-1"]
+    assert [seed for _, _, seed in run.untriaged] == ["seed-2", "seed-3"]
 
 
 def test_a_failing_regression_is_red_though_it_may_be_an_open_bug():
-    run, _, dispatcher, task = triaging(hang("neg", 1), is_regression=True)
-    dispatcher.take(task, Triaged("unsettled"))
+    run, dispatcher, task = triaging(hang("neg", 0), is_regression=True)
+    dispatcher.take(task, Triaged(Conclusion()))
+    dispatcher.finish()
     assert [entry.status for entry in run.entries] == ["regressed"]

@@ -9,6 +9,7 @@ from shapefuzz.fuzz.campaign.pool import STARTING
 from shapefuzz.fuzz.campaign.schedule import Schedule
 from shapefuzz.fuzz.campaign.statuses import Statuses
 from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.triage import Conclusion
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.oracles.spec import oracles_from
@@ -36,9 +37,11 @@ class OneScriptedJob:
         return not self.replies
 
     def submit(self, ticket, request):
-        hits = [] if self.asked else [Hit(0, FAILURE, FAILURE.signature(ORACLES[0]))]
-        is_batch = isinstance(request.task, Batch)
-        reply = Judged(Tally(), hits, (), 0.1) if is_batch else Triaged(FAILURE.finding(ORACLES[0]))
+        hits = [] if self.asked else [Hit(0, FAILURE, FAILURE.sighting(ORACLES[0]))]
+        is_batch, bug = isinstance(request.task, Batch), FAILURE.finding(ORACLES[0])
+        reply = (
+            Judged(Tally(), hits, (), 0.1) if is_batch else Triaged(Conclusion(bug, [bug]), [""])
+        )
         self.replies.append([(ticket, reply)])
         self.asked.append((request.oracle, type(request.task).__name__))
 

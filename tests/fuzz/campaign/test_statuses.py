@@ -10,7 +10,8 @@ from planted_numpy import plant
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.fuzz.campaign.statuses import Statuses
 from shapefuzz.fuzz.triage.failure import Failure
-from shapefuzz.fuzz.triage.recognition import Recogniser
+from shapefuzz.fuzz.triage.known import KnownBugs
+from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.spec import oracle_from
 from shapefuzz.regressions.finding import Facts, Finding, from_json
 from shapefuzz.regressions.shipped import shipped
@@ -64,19 +65,20 @@ def test_the_status_of_a_shipped_bug(name, outcome, release, status):
 
 @pytest.mark.parametrize(("name", "is_there"), [(OPEN, True), (FIXED, False)])
 def test_a_shipped_bug_takes_in_a_failure_only_if_its_own_case_fails(lab, name, is_there):
-    statuses, new = first_night(), as_found(name)
-    assert statuses.signed_as(new) is None
-    old = Recogniser(lab.checker(ORT)).same_bug(new, statuses.candidates_for(new)[:1])
-    assert old == (SHIPPED[name] if is_there else None)
-    assert statuses.with_a_free_id(new).facts.id == f"{name}-2"
+    bug, checker = SHIPPED[name], lab.checker(ORT)
+    failure = Failure(bug.case, Verdict(bug.facts.kind, bug.facts.message, bug.facts.node))
+    assert bug.scope.holds(failure.sighting(ORT))
+    assert KnownBugs(checker, [bug]).holding(failure) == (bug if is_there else None)
 
 
-def test_a_shipped_bug_is_a_candidate_for_another_op_of_its_kernel():
-    old = SHIPPED["onnxruntime-max_pool-same-dilated-values"]
+def bug_of(checker, graph):
+    return KnownBugs(checker, SHIPPED.values()).holding(Failure(graph, *checker.check([graph])))
+
+
+def test_a_shipped_bug_holds_another_op_of_its_kernel(lab):
     attributes = {"kernel": [2], "strides": [2], "dilations": [2], "auto_pad": "same_lower"}
     graph = case([tensor("x", "float32", [1, 1, 2])], [node("y", "avg_pool", "x", **attributes)])
-    new = Finding(graph, Facts("new", "onnxruntime", "value"))
-    assert first_night().candidates_for(new)[0] == old
+    assert bug_of(lab.checker(ORT), graph).facts.id == "onnxruntime-max_pool-same-dilated"
 
 
 def test_a_pass_that_only_prepares_for_a_known_one_makes_no_new_finding(lab):
@@ -84,10 +86,8 @@ def test_a_pass_that_only_prepares_for_a_known_one_makes_no_new_finding(lab):
     inputs += [tensor("b", "float32", [1]), tensor("scale", "float32", [], [1], constant=True)]
     inputs += [tensor("zero", "int8", [], [0], constant=True)]
     nodes = [node("x", "dequantize", "q", "scale", "zero"), node("y", "matmul", "x", "w")]
-    graph, checker = case(inputs, [*nodes, node("z", "add", "y", "b")], opset=21), lab.checker(ORT)
-    new = Failure(graph, *checker.check([graph])).finding(ORT, optimiser_pass="MatMulAddFusion")
-    old = Recogniser(checker).same_bug(new, first_night().candidates_for(new))
-    assert old.facts.id == "onnxruntime-QDQS8ToU8Transformer-488f37f2"
+    graph = case(inputs, [*nodes, node("z", "add", "y", "b")], opset=21)
+    assert bug_of(lab.checker(ORT), graph).facts.id == "onnxruntime-QDQS8ToU8Transformer-488f37f2"
 
 
 def test_a_regression_keeps_a_bisection_that_was_made_after_it():
@@ -124,6 +124,14 @@ def test_a_shipped_bug_that_was_mended_here_and_is_back_has_regressed():
     past = Entry(as_found(OPEN), "", "fixed", 0, "passed", run.started, run.started)
     statuses = Statuses([], [past], list(SHIPPED.values()))
     assert statuses.entry(SHIPPED[OPEN], "", "failed", run, "ort 1.32.0").status == "regressed"
+
+
+def test_a_shipped_bug_has_not_regressed_because_another_case_under_its_id_was_mended():
+    run, planted = Run(1, {}, ()), Finding(case(*NEG), as_found(OPEN).facts)
+    past = Entry(planted, "", "fixed", 0, "passed", run.started, run.started)
+    statuses = Statuses([], [past], list(SHIPPED.values()))
+    assert statuses.findings[OPEN].case == SHIPPED[OPEN].case
+    assert statuses.entry(SHIPPED[OPEN], "", "failed", run, "ort 1.32.0").status == "known"
 
 
 @pytest.mark.parametrize("spec", ["onnxruntime,provider=Other", "onnx:backend,module=mine"])

@@ -7,7 +7,8 @@ from planted_numpy import plant
 
 from shapefuzz.engine.graph.validate import validate
 from shapefuzz.fuzz.campaign.recipe import Recipe
-from shapefuzz.fuzz.triage.triage import Failure, triage
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.inquiry import minimised
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.spec import oracle_from
 from shapefuzz.regressions.repro import reproducer
@@ -74,7 +75,7 @@ def test_a_planted_wrong_tile_is_found_shrunk_pictured_and_reproduced(lab, tmp_p
     checker = lab.checker(oracle_from(plant(tmp_path, "planted_tile", add=WRONG_TILE)))
     x = tensor("x", "int32", [1000, 1000])
     large = case([x], [node("y", "add", "x", "x")], check="scouted")
-    finding = triage(checker, Failure(large, checker.check([large])[0]))
+    finding = minimised(checker, Failure(large, checker.check([large])[0]))
     assert [x.shape for x in finding.case.inputs] == [(129, 65)]
     places = [divmod(place, 65) for place in finding.facts.wrong_at]
     assert len(places) > 100

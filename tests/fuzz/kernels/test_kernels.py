@@ -10,7 +10,10 @@ from driving import shapefuzz as command
 
 from shapefuzz.engine.numerics.dtypes import FLOAT16, FLOAT32
 from shapefuzz.fuzz.kernels.source import FIRST_HUGE, kernel_source
-from shapefuzz.fuzz.triage.triage import Failure, triage
+from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.inquiry import minimised
+from shapefuzz.fuzz.triage.known import KnownBugs
+from shapefuzz.fuzz.triage.triage import triage
 from shapefuzz.oracles.spec import oracle_from
 
 PLANTED = ROOT / "tests/support/planted_kernels.py"
@@ -87,7 +90,7 @@ def failures(checker, count):
 )
 def test_a_planted_fault_is_found_and_shrunk(on, name, kind, words, size):
     checker = on(f"{PLANTED}::{name}")
-    finding = triage(checker, next(failures(checker, 100)), seconds=120 if size else 1)
+    finding = minimised(checker, next(failures(checker, 100)), seconds=120 if size else 1)
     assert (finding.facts.oracle, finding.facts.kind) == (name, kind)
     assert words in finding.facts.message
     assert size in (None, *finding.case.inputs[0].shape)
@@ -110,11 +113,13 @@ def test_a_kernel_gets_only_what_it_accepts_and_is_allowed_what_it_declares(on, 
 
 
 def test_three_faults_in_one_kernel_are_told_apart(on):
-    checker, known = on(f"{PLANTED}::has_three_faults"), set()
+    checker = on(f"{PLANTED}::has_three_faults")
+    known = KnownBugs(checker)
     for failure in failures(checker, 60):
-        if hasattr(found := triage(checker, failure, known=known), "facts"):
-            known.add(found.signature())
-    assert {key.traits for key in known} == {("long",), ("strided",), ("extreme",)}
+        triage(checker, failure, known)
+    needs = [set(bug.scope.when) for bug in known.confirmed.values()]
+    faults = "least elements", "layout", "least magnitude"
+    assert len(needs) == 3 and all(any(key in when for when in needs) for key in faults), needs
 
 
 def test_calls_are_empty_tiny_large_and_huge(tmp_path):
@@ -132,7 +137,7 @@ def test_calls_are_empty_tiny_large_and_huge(tmp_path):
 def test_the_triton_example_has_its_mistake_and_its_fix(on):
     pytest.importorskip("triton")
     wrong = on(f"{EXAMPLE}::softmax_padded_with_zero")
-    assert triage(wrong, next(failures(wrong, 20))).case.inputs[0].shape == (1, 3)
+    assert minimised(wrong, next(failures(wrong, 20))).case.inputs[0].shape == (1, 3)
     assert list(failures(on(f"{EXAMPLE}::softmax"), 25)) == []
 
 

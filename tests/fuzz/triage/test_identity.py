@@ -1,14 +1,11 @@
-"""A finding keeps its id and status when its signature changes, and takes in no other bug."""
+"""A finding keeps its id and status when its error is reworded, and takes in no other bug."""
 
 import json
 import sys
 
 import pytest
-from driving import ROOT, data, execute, node, shapefuzz, statuses, summary, tensor
+from driving import data, execute, node, shapefuzz, statuses, summary, tensor
 from planted_numpy import plant
-
-from shapefuzz.fuzz.triage.recognition import candidates
-from shapefuzz.regressions.finding import read
 
 SPEC = "planted:NUMPY"
 OPTIONS = f"--oracle {SPEC} --family edge --cases 30 --jobs 1"
@@ -58,7 +55,7 @@ def test_a_reworded_error_keeps_its_id_everywhere_but_in_bisection(tmp_path):
     for command in "run", "nightly":
         shapefuzz(tmp_path, f"{command} {OPTIONS} --seed 1 --out {command}", status=0)
         assert statuses(tmp_path, command) == {"kept": "known"}
-    seed = summary(tmp_path, "run")["findings"][0]["seed"]
+    seed = summary(tmp_path, "run")["findings"][0]["met"]["seed"]
     assert "findings/kept" in shapefuzz(tmp_path, f"minimise {seed} --oracle {SPEC}").stdout
     assert "1 xfailed" in under_pytest(tmp_path)
     stored = "regressions/cases/kept.case.json"
@@ -66,18 +63,11 @@ def test_a_reworded_error_keeps_its_id_everywhere_but_in_bisection(tmp_path):
 
 
 def test_a_case_that_another_minimiser_left_keeps_its_id(tmp_path):
-    # The stored case has floats. Today's minimiser goes on to integers, which sign differently.
+    # The stored case has floats. Integers fail too, which its scope learns when it is first met.
     plant(tmp_path, ops=["neg"], dtypes=["int32", "float32"], neg="return a")
     keep_as_known(tmp_path, [node("y", "neg", "x")], "float32", kind="value", node="y")
     shapefuzz(tmp_path, f"run {OPTIONS} --seed 1", status=0)
     assert statuses(tmp_path) == {"kept": "known"}
-
-
-def test_an_eager_wrong_value_is_compared_only_with_those_of_its_op():
-    paths = sorted((ROOT / "regressions" / "cases" / "torch").iterdir())
-    older = [read(path).finding for path in paths]
-    new = next(old for old in older if old.facts.id == "torch-resize-same-size")
-    assert {old.case.nodes[0].op for old in candidates(new, older)} == {"resize"}
 
 
 def test_another_bug_beside_a_reworded_one_is_new(tmp_path):
