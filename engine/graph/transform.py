@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from shapefuzz.engine.graph.case import IN_PLACE, OUT, Binding, Case, Fill, Input, LaterCall, Node
@@ -13,7 +14,7 @@ from shapefuzz.engine.ops.base import ShapedAtRunTime
 from shapefuzz.engine.ops.composite import Composite
 from shapefuzz.engine.ops.notional import as_written
 from shapefuzz.engine.ops.tracer import Tracer
-from shapefuzz.engine.values.evaluate import evaluate
+from shapefuzz.engine.values.evaluate import evaluate, for_some_library
 
 
 def bound(case: Case, binding: Binding) -> Case:
@@ -28,7 +29,7 @@ def bound(case: Case, binding: Binding) -> Case:
 
 def specialise(case: Case, binding: Binding) -> Case:
     """Binds the dims and folds run-time shapes, so that inference gives exact shapes."""
-    values = evaluate(case, binding)
+    values = for_some_library(partial(evaluate, case, binding))
 
     def folded(node: Node) -> Node:
         op = DEFINITIONS[node.op]
@@ -53,7 +54,7 @@ def without_writes(case: Case, binding: Binding | None = None) -> Case:
     """
     if not case.writes:
         return without_memory(case) if case.uses_memory else case
-    values = evaluate(replace(case, shapes_only=True), binding)
+    values = for_some_library(partial(evaluate, replace(case, shapes_only=True), binding))
     assert isinstance(values, Contents)
     return values.memory.lowered(case).pruned()
 

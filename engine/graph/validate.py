@@ -1,5 +1,6 @@
 """The rules that make a case well formed, and the limits on its size."""
 
+from functools import partial
 from math import prod
 
 from shapefuzz.engine.errors import CaseError, ConstraintError, at, quoted, unknown
@@ -11,8 +12,9 @@ from shapefuzz.engine.graph.infer import infer
 from shapefuzz.engine.graph.memory import Contents
 from shapefuzz.engine.graph.options import FREEZING, RIVALS
 from shapefuzz.engine.graph.write_rules import check_memory
+from shapefuzz.engine.numerics.rounding import Numerics
 from shapefuzz.engine.ops import DEFINITIONS
-from shapefuzz.engine.values.evaluate import Evaluator, evaluate
+from shapefuzz.engine.values.evaluate import Evaluator, evaluate, for_some_library
 from shapefuzz.engine.values.probes import few_probes, probes
 from shapefuzz.engine.values.tensor import Tensor
 
@@ -24,10 +26,14 @@ MAX_SCATTERED = 2**26  # elements of memory beneath an input with an order, step
 def validate(case: Case) -> list[dict[str, Tensor]]:
     """The values of `case` under each binding. Raises CaseError if the engine cannot give them."""
     check_structure(case)
+    return for_some_library(partial(_checked_runs, case))
+
+
+def _checked_runs(case: Case, numerics: Numerics) -> list[dict[str, Tensor]]:
     runs = []
     for binding in case.bindings:
         try:
-            runs.append(values := evaluate(case, binding))
+            runs.append(values := evaluate(case, binding, numerics))
             if isinstance(values, Contents):
                 check_decided(case, values)
                 _check_frozen(case, values)

@@ -106,6 +106,8 @@ class Numerics:
 
 
 DEFAULT = Numerics()
+# Every promise that some library makes and others do not, so the most is decided under it.
+TIGHTEST = Numerics(rounds_every_op=True, signs_zeros=True, sums_widely=True)
 
 
 def narrow_integer(dtype: DType, lo: int, hi: int) -> Value:

@@ -1,10 +1,10 @@
 """Works out what every value of a case must be, whole where that is cheap and else on demand."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from shapefuzz.engine.errors import CaseError, TooCostly
 from shapefuzz.engine.graph.case import Binding, Case, Input, Node, gradient_name
@@ -15,7 +15,7 @@ from shapefuzz.engine.graph.lowering import lower
 from shapefuzz.engine.graph.memory import Contents, Memory
 from shapefuzz.engine.graph.write_rules import check_differentiable
 from shapefuzz.engine.numerics.dtypes import DType
-from shapefuzz.engine.numerics.rounding import DEFAULT, Numerics
+from shapefuzz.engine.numerics.rounding import DEFAULT, TIGHTEST, Numerics
 from shapefuzz.engine.ops import DEFINITIONS, Op
 from shapefuzz.engine.ops.base import Result, ShapedAtRunTime
 from shapefuzz.engine.ops.composite import Composite
@@ -34,6 +34,7 @@ SCOUTED_READS = 4  # of a dear tensor, at a probe and at the scout's suspects
 OPERAND_WORK = 20  # steps that it takes to plan for one operand or result, however small
 DEEPEST = 64  # how many on-demand results may be stacked: each takes up to 12 of Python's frames
 _WHOLE = LARGEST_WHOLE, MAX_WORK // 8
+_T = TypeVar("_T")
 
 
 class Evaluator:
@@ -333,3 +334,17 @@ def evaluate(
             evaluator.will_probe(values[name])
     evaluator.settle()
     return values
+
+
+def for_some_library(work: Callable[[Numerics], _T]) -> _T:
+    """For work on a case that is for no library in particular.
+
+    A case is generated under its library's numerics, which may decide an index, a divisor or a
+    run-time shape that the default ones leave open.
+    """
+    try:
+        return work(DEFAULT)
+    except TooCostly:
+        raise
+    except CaseError:
+        return work(TIGHTEST)

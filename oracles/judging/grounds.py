@@ -1,11 +1,12 @@
 """How much a verdict rests on."""
 
 from dataclasses import replace
+from functools import partial
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.numerics.enclosure import count_undecided
 from shapefuzz.engine.ops import DEFINITIONS
-from shapefuzz.engine.values.evaluate import evaluate
+from shapefuzz.engine.values.evaluate import evaluate, for_some_library
 from shapefuzz.engine.values.probes import probes
 from shapefuzz.oracles.judging.verdict import Verdict
 
@@ -42,7 +43,7 @@ def how_decided(case: Case, checked: int, undecided: int, what: str = "elements"
 def how_decided_outputs(case: Case) -> str:
     """The same before any library has run, under the first binding."""
     checked = undecided = 0
-    known = {} if case.shapes_only else evaluate(case)
+    known = {} if case.shapes_only else for_some_library(partial(evaluate, case, None))
     for y in (known[name] for name in case.results if name in known):
         values = y.elements.all() if y.whole else [y.elements[i] for i in probes(y)]
         checked += len(values)
