@@ -136,6 +136,11 @@ class Oracle:
         return "start()"
 
     @property
+    def must_compute_to_start(self) -> bool:
+        """Whether failing every trivial case makes it unavailable, and is not a finding."""
+        return True
+
+    @property
     def imports_user_code(self) -> bool:
         """Whether the options name a module to import, which a stored file may not do."""
         return False

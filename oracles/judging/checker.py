@@ -15,6 +15,7 @@ from shapefuzz.engine.values.evaluate import Evaluation
 from shapefuzz.oracles.base import Alibi, Oracle, Unsupported
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.answers import verdict_on
+from shapefuzz.oracles.judging.first_cases import failure_to_start
 from shapefuzz.oracles.judging.footprint import size_of, sole_use_of_memory
 from shapefuzz.oracles.judging.packs import for_worker, packed, split, translated
 from shapefuzz.oracles.judging.trial import HUGE_BYTES, Trial
@@ -64,7 +65,14 @@ class Lab:
                 self._absent[library] = str(reason)
                 raise
         if key not in self._checkers:
-            self._checkers[key] = Checker(oracle, self._nurseries[library], self.limits)
+            if key in self._absent:
+                raise Unavailable(self._absent[key])
+            checker = Checker(oracle, self._nurseries[library], self.limits)
+            if error := failure_to_start(oracle, lambda case: checker.check([case])[0]):
+                checker.refresh()
+                self._absent[key] = f"{checker.facts['library']} could not start: {error}"
+                raise Unavailable(self._absent[key])
+            self._checkers[key] = checker
         return self._checkers[key]
 
     def close(self) -> None:

@@ -129,6 +129,10 @@ class KernelOracle(NamedKernel):
     def start(self) -> str:
         return f"start_kernel({str(self._path)!a}, {self.name!a}, {self.declaration.device!a})"
 
+    @property
+    def must_compute_to_start(self) -> bool:
+        return False  # it is one op, so its errors are findings even if every call has one
+
     def adapted(self, case: Case) -> Case:
         """With the ops that the reference has today."""
         if case.dims or case.invalid or case.shapes_only:

@@ -130,6 +130,10 @@ class OnnxPass(Optimiser):
     def imports_user_code(self) -> bool:
         return True
 
+    @property
+    def must_compute_to_start(self) -> bool:
+        return False  # a pass that spoils every model has a bug, and lacks nothing
+
     def start(self) -> str:
         return f"start_pass({self.options['function']!r})"
 

@@ -137,6 +137,10 @@ class TorchCompile(TorchCompiler):
         return ":" in self.options["backend"]
 
     @property
+    def must_compute_to_start(self) -> bool:
+        return self.imports_user_code  # `start_compiler` has tried any other back end
+
+    @property
     def warm_up(self) -> str:
         return f"warm_up({INDUCTOR if self.generates_code else 'aot_eager'!r})"
 

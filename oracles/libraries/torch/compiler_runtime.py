@@ -29,7 +29,9 @@ def backend_named(name: str) -> Any:
 def start_compiler(device: str, backend: str, threads: int = 1) -> "dict[str, Any]":
     """Compiles a trivial function, so that a missing C++ compiler is not taken for a bug."""
     facts = start(device, threads)
-    compiled(lambda x: x + 1, backend, threads=threads)(torch.zeros(2, device=device))
+    function = compiled(lambda x: x + 1, backend, threads=threads)
+    if ":" not in backend:  # a user's back end may have its bug in this very op
+        function(torch.zeros(2, device=device))
     return facts
 
 

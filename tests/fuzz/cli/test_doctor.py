@@ -39,7 +39,7 @@ def set_default_logger_severity(level): pass
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     done = shapefuzz("doctor", "--oracle", "onnxruntime")
     assert done.returncode == 125
-    assert "cannot add two tensors (error): AttributeError" in done.stdout
+    assert "onnxruntime 0 could not start: AttributeError" in done.stdout
 
 
 def test_an_unknown_oracle_is_wrong_usage():
