@@ -30,7 +30,7 @@ def anonymous_mib(process):
 
 def by_role(parent):
     """The largest process of each generation. The others are small helpers."""
-    generation = [parent]
+    generation = parent.children()  # the first process only supervises
     for role in ROLES:
         yield role, max(map(anonymous_mib, generation), default=0)
         generation = [child for process in generation for child in process.children()]

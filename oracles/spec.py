@@ -11,6 +11,7 @@ from shapefuzz.engine.errors import quoted, unknown
 from shapefuzz.oracles import libraries
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.kernels import oracle as kernels
+from shapefuzz.oracles.process.user_code import importing
 from shapefuzz.oracles.third_party import oracle as third_party
 
 ORACLES: dict[str, type[Oracle]] = {
@@ -42,7 +43,8 @@ def _imported(name: str, options: Mapping[str, str], python: str) -> Oracle:
     if target is None:
         raise _unknown(name)
     try:
-        return third_party.ThirdParty(name, target, options, python)
+        with importing(f"oracle {name}"):
+            return third_party.ThirdParty(name, target, options, python)
     except SystemExit as error:
         raise SpecError(f"oracle {name}: importing it called sys.exit({error.code!r})") from None
     except Exception as error:  # importing a module can raise anything

@@ -40,6 +40,7 @@ from shapefuzz.fuzz.cli.options import (
 from shapefuzz.fuzz.cli.preparing import RunOptions
 from shapefuzz.fuzz.cli.status import Settled, Status, Stop, as_stop
 from shapefuzz.fuzz.cli.streams import shield
+from shapefuzz.fuzz.cli.supervisor import supervised
 from shapefuzz.fuzz.generator.families import FAMILIES
 from shapefuzz.fuzz.generator.profile import MOST_OPS
 from shapefuzz.oracles.process.limits import Limits, parse_seconds
@@ -260,17 +261,28 @@ def _outcome(arguments: list[str]) -> int:
     return status
 
 
-def main() -> None:
-    arguments = sys.argv[1:]
-    try:
-        status = _outcome(arguments)
-    except Exception as error:
-        stop = as_stop(error)
-        status = stop.status
-        click.echo(printable(f"shapefuzz: {stop}"), err=True)
-        if arguments[:1] == ["nightly"] and not isinstance(stop, Settled):
-            running.tell_of_failed_start(str(stop), arguments[1:])
+def _stopped(arguments: list[str], stop: Stop) -> int:
+    click.echo(printable(f"shapefuzz: {stop}"), err=True)
+    if arguments[:1] == ["nightly"] and not isinstance(stop, Settled):
+        running.tell_of_failed_start(str(stop), arguments[1:])
     # `git bisect run` takes 2 and 3 for "bad", and stops at 128.
     bisecting = arguments[:1] == ["replay"] and "--bisect" in arguments
-    aborted = bisecting and status in (Status.USAGE, Status.OUR_FAULT)
-    sys.exit(Status.ABORT_BISECT if aborted else status)
+    aborted = bisecting and stop.status in (Status.USAGE, Status.OUR_FAULT)
+    return Status.ABORT_BISECT if aborted else stop.status
+
+
+def exit_status() -> int:
+    """Carries the command line out in this process."""
+    try:
+        return _outcome(sys.argv[1:])
+    except Exception as error:
+        return _stopped(sys.argv[1:], as_stop(error))
+
+
+def _cut_short(stop: Stop) -> int:
+    shield("stderr")
+    return _stopped(sys.argv[1:], stop)
+
+
+def main() -> None:
+    sys.exit(supervised(exit_status, _cut_short))

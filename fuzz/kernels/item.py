@@ -50,15 +50,15 @@ class KernelItem(pytest.Item):
             oracle = oracle_from(f"{self.path}::{self.name}", option("shapefuzz_python"))
             assert isinstance(oracle, KernelOracle)
             source = kernel_source(oracle, option("shapefuzz_seed"), oracle.declaration.dtypes)
-        except (CaseError, ValueError) as error:
+        except (CaseError, ValueError, Unavailable) as error:
             raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+        checker = None
         try:
-            fault = _first_fault(
-                lab_of(self.config).checker(oracle), source, option("shapefuzz_calls")
-            )
+            checker = lab_of(self.config).checker(oracle)
+            fault = _first_fault(checker, source, option("shapefuzz_calls"))
         except Unavailable as reason:
             fault = f"{self.name} cannot run: {reason}"
-            if oracle.declaration.device != "cpu":
+            if checker is None and oracle.declaration.device != "cpu":
                 pytest.skip(printable(fault))
         if fault:
             pytest.fail(printable(fault), pytrace=False)

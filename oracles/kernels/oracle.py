@@ -27,6 +27,7 @@ from shapefuzz.oracles.kernels.loading_runtime import module_at
 from shapefuzz.oracles.libraries.torch.eager import CPU_ALLOWANCES, Torch
 from shapefuzz.oracles.libraries.torch.writer import TorchWriter, is_cuda, open_run, ready_device
 from shapefuzz.oracles.nvidia import FAST_EXP, FAST_SIGMOID, flushing
+from shapefuzz.oracles.process.user_code import importing
 from shapefuzz.oracles.scout.plan import LARGEST_SCREENED
 
 SPEC = re.compile(r"(?P<file>.+\.py)::(?P<name>[^\W\d]\w*)", re.DOTALL)
@@ -40,7 +41,8 @@ def kernels_in(file: str) -> dict[str, Kernel]:
     if not file.endswith(".py") or not os.path.isfile(file):
         raise ValueError(f"{file}: no such Python file, as seen from {Path.cwd()}")
     try:
-        names = vars(module_at(file))
+        with importing(file):
+            names = vars(module_at(file))
     except (Exception, SystemExit) as error:  # importing a module can raise anything
         raise ValueError(f"{file}: {type(error).__name__}: {error}") from None
     if not (found := {name: x for name, x in names.items() if type(x) is Kernel}):

@@ -1,5 +1,6 @@
 """Traces a kernel's reference, to learn which ops it means at some shapes."""
 
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -16,6 +17,26 @@ from shapefuzz.oracles.libraries.torch.reader.program import as_case, followed
 from shapefuzz.oracles.libraries.torch.reader.recording import Symbol
 from shapefuzz.oracles.libraries.torch.reader.tensors import dtype_of
 from shapefuzz.oracles.libraries.torch.reader.tracing import Follower
+from shapefuzz.oracles.process.user_code import Apart
+
+MOST_PROCESSES = 8  # for the references of as many kernels
+
+
+class _Processes(threading.local):
+    """A reference runs in a process of its own, since it may end that. Each thread has its own."""
+
+    def __init__(self) -> None:
+        self._of: dict[Kernel, Apart] = {}
+
+    def of(self, kernel: Kernel) -> Apart:
+        process = self._of.pop(kernel, None)
+        if not (process and process.alive):
+            process = Apart(kernel, "the kernel's reference")
+        self._of = dict([*self._of.items(), (kernel, process)][-MOST_PROCESSES:])
+        return process
+
+
+_PROCESSES = _Processes()
 
 
 class _ByShapes(Follower):
@@ -57,6 +78,11 @@ class _Cuts(TorchFunctionMode):  # type: ignore[misc]
 
 def check_differentiable(kernel: Kernel, types: Sequence[tuple[DType, Sizes]]) -> None:
     """The engine differentiates through every op, which autograd may have been told not to."""
+    _PROCESSES.of(kernel).call(_check_differentiable, types)
+
+
+def _check_differentiable(kernel: Kernel, types: Sequence[tuple[DType, Sizes]]) -> None:
+    torch.set_num_threads(1)  # a fork has none of its parent's other threads
     pairs = zip(types, kernel.declaration.parameters)
     tensors = [_example(*t, p.values).requires_grad_(t[0].is_float) for t, p in pairs]
     with torch.enable_grad(), _Cuts() as cuts:
@@ -78,14 +104,16 @@ def traced(kernel: Kernel, types: tuple[tuple[DType, Sizes], ...]) -> Case:
     """Its inputs are the reference's constants alone. Raises CaseError, which names any op that no
     case can say.
     """
-    parameters, threads = kernel.declaration.parameters, torch.get_num_threads()
+    case: Case = _PROCESSES.of(kernel).call(_traced, types)
+    return case
+
+
+def _traced(kernel: Kernel, types: tuple[tuple[DType, Sizes], ...]) -> Case:
+    torch.set_num_threads(1)  # a fork has none of its parent's other threads
+    parameters = kernel.declaration.parameters
     names = [parameter.name for parameter in parameters]
-    torch.set_num_threads(1)  # a process that has had more cannot safely fork
-    try:
-        tensors = [_example(*t, parameter.values) for t, parameter in zip(types, parameters)]
-        follower, results, notes = followed(kernel.reference, tensors, names, None, kind=_ByShapes)
-    finally:
-        torch.set_num_threads(threads)
+    tensors = [_example(*t, parameter.values) for t, parameter in zip(types, parameters)]
+    follower, results, notes = followed(kernel.reference, tensors, names, None, kind=_ByShapes)
     if notes:
         raise CaseError("it writes to an input, and a kernel must leave its inputs as they are")
     case = as_case(follower, results, notes).case

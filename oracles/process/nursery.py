@@ -51,6 +51,11 @@ class Answer(NamedTuple):
     pauses: bool  # the worker has dropped the programs that came after this one
 
 
+def ending(code: int) -> str:
+    """In words, an exit code or minus a signal."""
+    return f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
+
+
 def _tail(log: IO[bytes]) -> str:
     size = os.fstat(log.fileno()).st_size
     return os.pread(log.fileno(), 16384, max(size - 16384, 0)).decode(errors="replace")
@@ -89,7 +94,10 @@ class Nursery:
                 answered = self._requests.poll(START_SECONDS)
                 problem = worker.receive(self._requests) if answered else "the import hangs"
             except (EOFError, OSError):
-                problem = f"it exited while importing the library. {_tail(log)[-500:]}".strip()
+                self.close()
+                how, said = ending(self._process.returncode), _tail(log)[-500:]
+                problem = f"it exited while importing the library, with {how}. {said}".strip()
+                raise Unavailable(f"{python}: {problem}") from None
             if problem:
                 self.close()
                 raise Unavailable(f"{python}: {problem}")
@@ -199,13 +207,12 @@ class Worker:
             code, log = self._end()
         if code == -signal.SIGKILL:
             return Death("killed", "was killed from outside", None)
-        how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
         said = log.partition("Fatal Python error")[0].strip()
         # A failed check of glog's or Abseil's is followed by pages of frames.
         last_words = (
             said[said.rfind("Check failed:") :][:500] if "Check failed:" in said else said[-500:]
         )
-        return Death("crash", f"died with {how}\n{last_words}".strip(), _last_line(log))
+        return Death("crash", f"died with {ending(code)}\n{last_words}".strip(), _last_line(log))
 
     def _abort(self, kind: Literal["timeout", "memory"], message: str) -> Death:
         os.kill(self.pid, signal.SIGABRT)  # faulthandler then writes where the program stood

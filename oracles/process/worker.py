@@ -122,7 +122,7 @@ def work(channel: Any, runtime: Any) -> None:
     faulthandler.enable(all_threads=False)
     try:
         facts = eval(receive(channel), runtime)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         send(channel, explain(error))
         return
     send(channel, facts)
@@ -188,7 +188,7 @@ def main(descriptor: int, scratch: str) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are routine, and cores are huge
     try:
         exec(compile(receive(requests), "<runtime>", "exec"), runtime)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         send(requests, explain(error))
         return
     send(requests, None)

@@ -14,7 +14,7 @@ from unittest import mock
 
 import pytest
 
-from shapefuzz.fuzz.cli.app import main
+from shapefuzz.fuzz.cli.app import exit_status, main
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.spec import ORACLES
 
@@ -106,7 +106,7 @@ def shapefuzz(*arguments):
         redirect_stderr(io.StringIO()) as err,
         pytest.raises(SystemExit) as exited,
     ):
-        main()
+        sys.exit(exit_status())
     assert "an internal error" not in err.getvalue(), err.getvalue()
     return subprocess.CompletedProcess(argv, exited.value.code, out.getvalue(), err.getvalue())
 

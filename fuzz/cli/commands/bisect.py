@@ -28,6 +28,7 @@ from shapefuzz.fuzz.cli.options import (
     python_option,
 )
 from shapefuzz.fuzz.cli.status import Status, Stop
+from shapefuzz.fuzz.cli.supervisor import without_echo
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.process.limits import Limits
@@ -150,10 +151,11 @@ def _over_releases(
 @contextmanager
 def _unwinding_on_signals() -> Iterator[None]:
     """Makes `kill` and a closed terminal clean up as Ctrl-C does."""
+    unwind = without_echo(lambda received, _: sys.exit(128 + received))
     with ExitStack() as restore:
         for number in signal.SIGTERM, signal.SIGHUP:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as SIGHUP is under nohup
-                old = signal.signal(number, lambda received, _: sys.exit(128 + received))
+                old = signal.signal(number, unwind)
                 restore.callback(signal.signal, number, old)
         yield
 

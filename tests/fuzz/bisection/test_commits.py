@@ -201,7 +201,7 @@ def test_an_interrupt_ends_the_build_and_removes_the_worktree(
 def test_replay_drives_git_bisect_run(repository, case, monkeypatch):
     repository.grow("..o!.FF")
     repository.git("bisect", "start", "c6", "c0")
-    monkeypatch.setenv("PYTHONPATH", str(repository.folder))
+    monkeypatch.setenv("PYTHONPATH", str(repository.folder), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     script = ["sh", "-c", 'cp source.py toy.py && exec "$@"', "sh"]
     repository.git("bisect", "run", *script, *command("replay", case, "--bisect"))
