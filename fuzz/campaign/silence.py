@@ -3,13 +3,14 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from shapefuzz.engine.errors import CaseError, quoted, unknown
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.numerics.dtypes import DTYPES
 from shapefuzz.engine.ops import DEFINITIONS
-from shapefuzz.engine.values.evaluate import evaluate
+from shapefuzz.engine.values.evaluate import evaluate, for_some_library
 from shapefuzz.fuzz.campaign.coverage import CONDITIONS, conditions
 from shapefuzz.oracles.judging.verdict import FINDING_KINDS
 from shapefuzz.regressions.finding import Finding
@@ -42,7 +43,9 @@ def _values(key: str, value: Any) -> tuple[str, ...]:
 
 def _met(case: Case) -> set[tuple[str, str]]:
     with suppress(CaseError):
-        return conditions(case, [evaluate(case, binding) for binding in case.bindings])
+        return conditions(
+            case, [for_some_library(partial(evaluate, case, x)) for x in case.bindings]
+        )
     return set()
 
 

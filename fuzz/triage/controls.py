@@ -163,9 +163,8 @@ def measured(
     is_dear = bool(oracle.compile_seconds) or is_large
     trials, enough = _Trials(checker, finding, is_known), PASSING_IF_DEAR if is_dear else PASSING
     untried = list(variants(oracle, finding.case))
-    passing = [x for x in untried if is_old and _passed_before(finding, scope, x)]
-    of_other_bugs: list[Variant] = []
-    batch = passing
+    batch = before = [x for x in untried if is_old and _passed_before(finding, scope, x)]
+    passing, of_other_bugs = list(before), list[Variant]()
     while time.monotonic() < end:
         untried = [x for x in untried if x not in batch]
         shown, wanted = outside(scope, passing, enough), outside(scope, untried, enough)
@@ -179,7 +178,8 @@ def measured(
             if verdict.kind == "agree":
                 passing.append(variant)
             elif trials.shows_the_bug(variant.case, verdict):
-                scope = scope.widened(variant.steps)
+                wider = scope.widened(variant.steps)
+                scope = wider if all(wider.lacking(x.steps) for x in before) else scope
             elif verdict.failed:
                 of_other_bugs.append(variant)
     if scope.ops and not is_old and not is_dear:

@@ -66,13 +66,14 @@ class Inquiry:
         self.failure = first_to_go_wrong(checker, self.failure)
         if self.failure is not whole and (bug := self.known.holding(self.failure)):
             return bug
-        if not self._comes_back():
+        if (again := self._comes_back()) is None:
             self.passes_alone = self.is_finished = True
             if bug := self.known.holding(self.failure, passes_alone=True):
                 return bug
             self._seek_among(earlier())
             return None
-        if self.failure.wording and (bug := self.known.holding(self.failure)):
+        # Its error may read otherwise in this job than in the one that met it.
+        if self.failure.wording and (bug := self.known.holding(Failure(self.failure.case, again))):
             return bug
         return None if checker.oracle.file else self._shrink(is_cutting=True)
 
@@ -98,14 +99,14 @@ class Inquiry:
             self.failure = replace(failure, wording=joined.wording) if joined else failure
         return verdict
 
-    def _comes_back(self) -> bool:
+    def _comes_back(self) -> Verdict | None:
         again = [self._alone()]
         if self.failure.wording or not self.failure.is_like(again[0]):
             again += [self._alone() for _ in range(REPEATS - 1)]
         repeats = list(filter(self.failure.is_like, again))
         self.is_flaky = len(repeats) < len(again)
         self.varies = self.is_flaky or repeats[0].checksum != self.failure.verdict.checksum
-        return bool(repeats)
+        return next(iter(repeats), None)
 
     def _shrink(self, *, is_cutting: bool) -> Finding | None:
         checker, first = self.checker, self.failure

@@ -99,7 +99,7 @@ def entries_in(package: str, name: str = "ENTRIES") -> Entries:
 
 def functions_in(expression: object) -> list[str]:
     """Those that Python text calls, each with its module. A method has only its own name."""
-    return re.findall(r"(?:(?<![\w.])[a-zA-Z]+\.(?:[a-z]+\.)*)?\w+(?=\()", str(expression))
+    return re.findall(r"(?:(?<![\w.])[a-zA-Z]+\.(?:[a-z_]+\.)*)?\w+(?=\()", str(expression))
 
 
 class Statement(NamedTuple):

@@ -1,12 +1,13 @@
 """Where in a tensor the wrong elements lie, as the geometry of a picture."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph.case import Sizes
-from shapefuzz.engine.values.evaluate import evaluate
+from shapefuzz.engine.values.evaluate import evaluate, for_some_library
 from shapefuzz.engine.values.probes import probes
 from shapefuzz.engine.values.tensor import Tensor
 from shapefuzz.oracles.judging.comparing import MOST_PLACES
@@ -102,7 +103,8 @@ def wrong_places(finding: Finding) -> Grid | Line | None:
     if not wrong or not 0 <= facts.binding < len(case.bindings):
         return None
     try:
-        tensor = evaluate(case, case.bindings[facts.binding]).get(facts.node or "")
+        values = for_some_library(partial(evaluate, case, case.bindings[facts.binding]))
+        tensor = values.get(facts.node or "")
         if tensor is None or wrong[0] < 0 or wrong[-1] >= tensor.elements.count:
             return None
         if tensor.elements.count <= LARGEST_SCREENED:

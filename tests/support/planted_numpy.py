@@ -31,14 +31,16 @@ _OPS = {
     "neg": ("a", "np.negative(a)"),
     "abs": ("a", "np.abs(a)"),
     "matmul": ("a, b", "np.matmul(a, b)"),
+    "concat": ("*xs, axis", "np.concatenate(xs, axis)"),
 }
 
+USUAL_OPS = "add", "sub", "neg", "abs", "matmul"
 SLEEPS = "time.sleep(3600)"
 SPINS = "while True: pass"
 LEAKS = "_kept().append(np.ones(20_000_000, 'uint8'))"
 
 
-def plant(folder, name="planted", *, ops=tuple(_OPS), dtypes=("int32",), **faults):
+def plant(folder, name="planted", *, ops=USUAL_OPS, dtypes=("int32",), **faults):
     """Writes an oracle and gives its SPEC, for a command run in `folder`.
 
     Each of `faults` is source that runs first in an op, in `start` or in `from_numpy`.

@@ -1,5 +1,7 @@
 """torch's own names for the ops in a program's text."""
 
+import re
+
 from shapefuzz.oracles.codegen.expressions import functions_in
 
 # These are written in Python, and no ATen op has their name and meaning.
@@ -20,6 +22,19 @@ _OPERATORS = {
     "^": "bitwise_xor",
     "<<": "bitwise_left_shift",
     ">>": "bitwise_right_shift",
+    "==": "eq",
+    "!=": "ne",
+    "<": "lt",
+    "<=": "le",
+    ">": "gt",
+    ">=": "ge",
+}
+_SYNTAX = {
+    r"^-[a-z]": "neg",
+    r"^~": "bitwise_not",
+    r"^\w+\.m?T$": "transpose",
+    r"^\w+\[[^a-z]*\]$": "slice",
+    r"^\w+\[.*[a-z].*\]$": "index",
 }
 
 
@@ -27,6 +42,8 @@ def _name_of(function: str) -> str:
     module, _, name = function.rpartition(".")
     if module == "F" and name in _COMPOSED:
         return function
+    if module.startswith("torch.ops."):
+        return function.removeprefix("torch.ops.")
     if module in ("torch.linalg", "torch.special"):
         name = f"{module.removeprefix('torch.')}_{name}"
     return f"aten.{_RENAMED.get(name, name.removesuffix('_'))}"
@@ -34,5 +51,7 @@ def _name_of(function: str) -> str:
 
 def aten_ops_in(expression: object) -> list[str]:
     """Such as `aten.tril`, however the call is spelled."""
-    operators = (_OPERATORS[word] for word in str(expression).split() if word in _OPERATORS)
-    return list(map(_name_of, [*functions_in(expression), *operators]))
+    text = str(expression)
+    operators = (_OPERATORS[word] for word in text.split() if word in _OPERATORS)
+    others = (name for pattern, name in _SYNTAX.items() if re.search(pattern, text))
+    return list(map(_name_of, [*functions_in(text), *operators, *others]))

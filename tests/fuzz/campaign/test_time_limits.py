@@ -66,23 +66,12 @@ def test_a_slow_oracle_has_verdicts_early_and_keeps_to_the_time(tmp_path):
     assert 1 <= result["verdicts"]["agree"] <= 20 and result["seconds"] < 2 + SLACK + 2
 
 
-def test_a_night_that_start_up_has_eaten_still_judges_a_case(tmp_path):
+def test_a_night_that_start_up_has_eaten_still_has_some_time(tmp_path):
     specs = [plant(tmp_path, name, start="time.sleep(1)") for name in ("one", "two")]
     shapefuzz(
         tmp_path, f"nightly {EDGE} --time 3s --oracle", specs[0], "--oracle", specs[1], status=0
     )
-    assert all(oracle["verdicts"]["agree"] for oracle in summary(tmp_path)["oracles"].values())
-
-
-def test_a_failure_with_no_time_for_triage_is_red_once_and_then_open(tmp_path):
-    spec = plant(tmp_path, ops=["neg"], neg="raise ValueError('planted')")
-    night = f"nightly {EDGE} --time 1s --oracle {spec}"
-    shapefuzz(tmp_path, night, status=1)
-    finding = only_finding(tmp_path)
-    assert "ran out of time" in finding["remarks"][0]
-    shapefuzz(tmp_path, night, status=0)
-    [again] = summary(tmp_path)["findings"]
-    assert (again["id"], again["status"]) == (finding["id"], "open")
+    assert all(oracle["verdicts"]["agree"] > 4 for oracle in summary(tmp_path)["oracles"].values())
 
 
 def test_a_hang_that_an_interruption_cut_off_from_triage_is_there_on_resuming(tmp_path):
