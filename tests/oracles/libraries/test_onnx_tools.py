@@ -29,7 +29,7 @@ def test_each_stored_bug_shows_and_its_rule_is_named(checker, spec):
     for finding in stored_for(spec):
         assert finding.facts.is_shown_by(replay(checker, finding.case, finding)), finding.facts.id
         if rule := finding.facts.optimiser_pass:
-            assert responsible_pass(checker, finding.case, [rule]) == rule
+            assert responsible_pass(checker, finding.case) == rule, finding.facts.id
 
 
 @pytest.mark.parametrize("spec", ["torch:onnx"])
