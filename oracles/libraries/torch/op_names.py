@@ -32,6 +32,7 @@ _OPERATORS = {
 _SYNTAX = {
     r"^-[a-z]": "neg",
     r"^~": "bitwise_not",
+    r"^\w+$": "alias",
     r"^\w+\.m?T$": "transpose",
     r"^\w+\[[^a-z]*\]$": "slice",
     r"^\w+\[.*[a-z].*\]$": "index",
