@@ -64,6 +64,7 @@ class Oracle:
     # for a small one, the library has worked a size out wrongly.
     refusals: ClassVar[Mapping[str, str]] = {}
     size_refusals: ClassVar[Mapping[str, str]] = {}
+    pass_ops: ClassVar[Mapping[str, str]] = {}  # by pass, the own ops in its patterns, as words
     numerics: ClassVar[Numerics] = DEFAULT
     defects: ClassVar[tuple[Defect, ...]] = ()
     promotion: ClassVar[str | None] = None  # the rule set that it follows; for others it gets casts

@@ -14,6 +14,7 @@ from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.libraries.onnxruntime import script
 from shapefuzz.oracles.libraries.onnxruntime.fused_rounding import ignores_bias_scale, widened_for
 from shapefuzz.oracles.libraries.onnxruntime.moved_scales import order_matters
+from shapefuzz.oracles.libraries.onnxruntime.pass_ops import PASS_OPS
 from shapefuzz.oracles.libraries.onnxruntime.saturation import may_saturate, processor_saturates
 from shapefuzz.oracles.nvidia import adds_atomically, flushing
 from shapefuzz.oracles.onnx.allowances import AS_SPECIFIED
@@ -99,6 +100,7 @@ class OnnxRuntime(OnnxConsumer):
     families = (*OnnxConsumer.families, "large")
     takes_fed_arguments = True
     plain_session = script.session
+    pass_ops = PASS_OPS
     refusals = _LIMITATIONS
     size_refusals = {r"(\w+) output tensor would require more": "{} refuses a result of over 4 GiB"}
     numerics = Numerics(
