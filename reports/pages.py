@@ -14,4 +14,4 @@ def night_page(night: Night | Run) -> str:
 
 def page_of(run: Run, out: Path) -> str:
     """In a folder that nights use, the main page is theirs."""
-    return BESIDE_A_NIGHT if run.command != "nightly" and (out / NIGHTS).is_dir() else MAIN
+    return BESIDE_A_NIGHT if run.series != "nightly" and (out / NIGHTS).is_dir() else MAIN

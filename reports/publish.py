@@ -29,7 +29,7 @@ def _write_page(run: Run, out: Path, name: str) -> None:
 
 
 def _write_pages(run: Run, out: Path) -> Path:
-    if run.command == "nightly" and run.number:
+    if run.series == "nightly" and run.number:
         _write_page(run, out, night_page(run))
     name = page_of(run, out)
     _write_page(run, out, name)

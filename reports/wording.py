@@ -1,7 +1,7 @@
 """The phrases that the page, the Markdown and the JUnit file share."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from shapefuzz.oracles.judging.verdict import LEAK
 from shapefuzz.regressions.finding import Facts, Finding
@@ -91,6 +91,30 @@ def unexplained(run: Run) -> str:
     return f"{counted(count, 'failure')} that there was no time to explain" if count else ""
 
 
+def _build(facts: Mapping[str, str], python: str | None) -> str:
+    """Two builds often have one version, so their commits and interpreters are named too."""
+    details = ", ".join(filter(None, [facts.get("build", "")[:12], python]))
+    library = facts.get("library", "an unknown build")
+    return f"{library} ({details})" if details else library
+
+
+def compared(run: Run, title: str) -> str:
+    baseline = run.baselines[title]
+    ours = _build(run.environments[title], run.interpreters.get(title))
+    theirs = _build(baseline.environment, baseline.python)
+    return f"{title}: {ours} is compared with the baseline {theirs}"
+
+
+def comparison(run: Run, title: str) -> list[str]:
+    """What came of an oracle's baseline beside the findings, a line each."""
+    baseline = run.baselines[title]
+    lines = [f"{count:,} not reported: {reason}" for reason, count in run.excused(title).items()]
+    search = f"fixes were sought in {counted(baseline.cases, 'case')}"
+    if baseline.untriaged:
+        search += f", and there was no time to look into {baseline.untriaged:,} that may show more"
+    return [search, *lines]
+
+
 def met(entry: Entry) -> str:
     """What really failed in this run, where the finding's own case is another one."""
     if entry.met is None or entry.met.seed == entry.finding.facts.seed:
@@ -111,6 +135,10 @@ def standing(entry: Entry) -> str:
     if entry.outcome == "unjudged":
         because = entry.unjudged_because and f" ({one_line(entry.unjudged_because)})"
         return f"This run could not judge its case{because}, so it may or may not fail."
+    if entry.is_compared and entry.status == "fixed":
+        return "It fails on the baseline, and is right on this build."
+    if entry.is_compared:
+        return "It is right on the baseline, and fails on this build."
     return {
         "regressed": "It had been fixed, and fails again.",
         "new": "No earlier run reported it.",
@@ -141,7 +169,9 @@ def hidden_by(rule: Silenced) -> str:
 
 
 def just_fixed(run: Run) -> list[Entry]:
-    """The findings that failed in the run before this one, and pass now."""
+    """The findings that failed in the run before this one, or on the baseline, and pass now."""
+    if run.baselines:
+        return [entry for entry in run.entries if entry.status == "fixed"]
     before = run.nights[-2].started if len(run.nights) > 1 else None
     fixed = (entry for entry in run.entries if entry.status == "fixed")
     return [entry for entry in fixed if before and entry.last_seen and entry.last_seen >= before]

@@ -32,9 +32,11 @@ LOOKS_FURTHER_EVERY = 16  # of a known bug's hits, by their places
 class Dispatcher:
     """A lane has one hit looked into at a time, and any number of batches and replays out."""
 
+    share = 1.0  # of the jobs' time, beside that of another lane
+
     def __init__(self, lane: Lane, schedule: Schedule, grouping: Grouping) -> None:
         self.lane, self._schedule, self._grouping = lane, schedule, grouping
-        self._tally = grouping.run.tally
+        self.title, self._tally = lane.oracle.title, grouping.run.tally  # as the reports have them
         self._is_triaging = self._has_begun = False
         self._confirmed: list[Finding] = []  # the bugs whose stored cases and controls have run
         self._unsettled: list[Hit] = []  # whose triage came to no end
@@ -76,6 +78,10 @@ class Dispatcher:
 
     def can_triage(self) -> bool:
         return not self._is_triaging and self.lane.next_hit(in_order=True) is not None
+
+    def is_awaited(self) -> bool:
+        """The lane that may have the run's first finding goes first, and pays for it later."""
+        return not self._grouping.run.entries and self.can_triage()
 
     def lacks_a_verdict(self) -> bool:
         return not self._tally.judged(self.lane.oracle.title)

@@ -22,8 +22,12 @@ class Grouping:
         self, run: Run, statuses: Statuses, limits: Limits, on_entry: Callable[[Entry], None]
     ) -> None:
         self.run, self._statuses, self._limits, self._on_entry = run, statuses, limits, on_entry
-        self._by_id = {entry.finding.facts.id: entry for entry in run.entries}
+        self._by_id = {entry.finding.facts.id: entry for entry in filter(self._owns, run.entries)}
         self._bugs = statuses.bugs | {name: entry.finding for name, entry in self._by_id.items()}
+
+    def _owns(self, entry: Entry) -> bool:
+        """Whether an entry of a run that is resumed is among its bugs."""
+        return True
 
     def bugs_of(self, oracle: Oracle) -> list[Finding]:
         """Those that were stored before this run, and those that it has found."""
@@ -65,8 +69,12 @@ class Grouping:
                 self._on_entry(entry)
         if bug:
             self.count(oracle, hit, bug)
-        elif not triaged.conclusion.counts and failure.seed:
-            self.run.tally.retract(oracle.title, failure.verdict.kind)
+        elif not triaged.conclusion.counts:
+            self.retract(oracle, hit)
+
+    def retract(self, oracle: Oracle, hit: Hit) -> None:
+        if hit.failure.seed:
+            self.run.tally.retract(oracle.title, hit.failure.verdict.kind)
 
     def count(self, oracle: Oracle, hit: Hit, bug: Finding) -> None:
         entry, verdict = self._failing(oracle, bug), hit.failure.verdict
@@ -89,17 +97,25 @@ class Grouping:
 
     def settle_as_it_is(self, oracle: Oracle, hit: Hit) -> None:
         """Makes a new finding of a hit that there was no time to triage."""
-        environment = self.run.environments.get(oracle.title, {}) | machine()
-        finding = hit.failure.finding(oracle, remarks=(UNMINIMISED,), environment=environment)
+        finding = self._as_it_is(oracle, hit)
         finding = with_a_free_id(finding.amended(model_nodes=hit.model_nodes), self._bugs)
         self._bugs[finding.facts.id] = finding
         self._failing(oracle, finding).original = hit.failure.case
         self.count(oracle, hit, finding)
 
+    def _as_it_is(self, oracle: Oracle, hit: Hit) -> Finding:
+        environment = self.run.environments.get(oracle.title, {}) | machine()
+        return hit.failure.finding(oracle, remarks=(UNMINIMISED,), environment=environment)
+
+    def _entry(
+        self, oracle: Oracle | None, finding: Finding, text: str, outcome: str
+    ) -> Entry | None:
+        return self._statuses.entry(finding, text, outcome, self.run, self._library(oracle))
+
     def _entered(
         self, oracle: Oracle | None, finding: Finding, text: str, outcome: str
     ) -> Entry | None:
-        entry = self._statuses.entry(finding, text, outcome, self.run, self._library(oracle))
+        entry = self._entry(oracle, finding, text, outcome)
         if entry:
             if superseded := self._by_id.get(finding.facts.id):
                 self.run.entries = [other for other in self.run.entries if other is not superseded]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from shapefuzz.engine.graph.case import Case
+from shapefuzz.fuzz.campaign.confirming import compared_triage
 from shapefuzz.fuzz.campaign.coverage import conditions
 from shapefuzz.fuzz.campaign.messages import (
     NO_TIME,
@@ -30,8 +31,9 @@ from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.fuzz.triage.known import KnownBugs
 from shapefuzz.fuzz.triage.triage import triage
 from shapefuzz.oracles.base import Oracle
-from shapefuzz.oracles.judging.checker import Checker, Lab
+from shapefuzz.oracles.judging.checker import Checker, Lab, Rival
 from shapefuzz.oracles.judging.grounds import grounded
+from shapefuzz.oracles.judging.rivalry import Rivalry
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.clocks import OutOfTime
@@ -71,9 +73,12 @@ class Job:
         try:
             if request is None:
                 return self._start()
-            checker = self._checkers[request.oracle]
-            with checker.within(request.cutoff, request.grace, request.patience):
-                return self._do(checker, request.task)
+            checker, rival = self._checkers[request.oracle], None
+            if request.rival:
+                rival = Rival(self._checkers[request.rival], Rivalry(request.is_baseline))
+            cutoff = min(request.cutoff, request.budget)
+            with checker.within(cutoff, request.grace, request.patience), checker.against(rival):
+                return self._do(checker, request.task, self._known[request.oracle])
         except Unavailable as reason:
             return Broken(f"an oracle stopped working while {self._doing}: {reason}", False)
         except Exception:
@@ -102,18 +107,17 @@ class Job:
             self._faults.append(Fault(self._doing, traceback.format_exc()))
             checker.refresh()  # its worker may have answers that nobody has read
 
-    def _do(self, checker: Checker, task: Task) -> Reply:
+    def _do(self, checker: Checker, task: Task, known: KnownBugs) -> Reply:
         self._faults = []
         if isinstance(task, Batch):
             return self._judge(checker, task)
         if isinstance(task, Replay):
-            name = task.finding.facts.id if task.finding else task.regression
-            with self._on_one_case(checker, f"replaying {name}"):
+            with self._on_one_case(checker, f"replaying {task.name}"):
                 return self._replay(checker, task)
         else:
             name = task.hit.failure.seed or "a stored case"
             with self._on_one_case(checker, f"minimising {name}"):
-                return self._triage(checker, task)
+                return self._triage(checker, task, known)
         return self._faults[0]
 
     def _prepare(self, checker: Checker, index: int, draw: Draw) -> _Prepared:
@@ -210,6 +214,9 @@ class Job:
         case, finding, place = task.case, task.finding, task.place
         try:
             verdict = replay(checker, case, finding)
+            if checker.rival:  # which says all that matters, whatever the stored finding says
+                hits = [_hit(checker, place, Failure(case, verdict))] if verdict.failed else []
+                return Replayed(verdict, None, "unjudged", [x._replace(replay=task) for x in hits])
             if finding and still_fails(checker, finding, verdict):
                 return Replayed(verdict, finding.worded_as(verdict), "failed", [])
         except OutOfTime:
@@ -220,7 +227,7 @@ class Job:
         outcome = "passed" if verdict.kind == "agree" else "unjudged"
         return Replayed(verdict, finding, outcome, hits)
 
-    def _triage(self, checker: Checker, task: Triage) -> Triaged:
+    def _triage(self, checker: Checker, task: Triage, known: KnownBugs) -> Triaged:
         hit, title = task.hit, checker.oracle.title
 
         def earlier() -> list[Case]:
@@ -228,16 +235,20 @@ class Job:
             before = map(self._sources[title].draw, indices)
             return [built.case for x in before if x.family != "huge" and (built := x.built())]
 
-        known = self._known[title]
         known.update(task.bugs, task.confirmed)
-        conclusion = triage(
-            checker,
-            hit.failure,
-            known,
-            earlier=earlier,
-            others=[x for x in self._checkers.values() if x is not checker and not x.oracle.file],
-            seconds=task.seconds,
-            looks_further=task.looks_further,
-        )
+        if checker.rival:
+            conclusion = compared_triage(checker, task, known, earlier)
+        else:
+            conclusion = triage(
+                checker,
+                hit.failure,
+                known,
+                earlier=earlier,
+                others=[
+                    x for x in self._checkers.values() if x is not checker and not x.oracle.file
+                ],
+                seconds=task.seconds,
+                looks_further=task.looks_further,
+            )
         texts = [reproducer(checker.oracle, x.case, x, checker.limits) for x in conclusion.found]
         return Triaged(conclusion, texts, list(known.confirmed.values()))

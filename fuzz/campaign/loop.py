@@ -9,6 +9,13 @@ from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 from shapefuzz.fuzz.campaign import checkpoint
+from shapefuzz.fuzz.campaign.comparison import (
+    BreakageDispatcher,
+    FixDispatcher,
+    Fixes,
+    useless_baseline,
+    without_baselines,
+)
 from shapefuzz.fuzz.campaign.dispatch import Dispatcher
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.lane import Lane
@@ -28,6 +35,7 @@ from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.oracles.process.nursery import Unavailable
 from shapefuzz.reports.model.run import Run
+from shapefuzz.reports.wording import compared
 
 CHECKPOINT_SECONDS = 2
 REPLY_SECONDS = 1.0  # that a job has after its cutoff, before the run ends without it
@@ -43,6 +51,7 @@ class Settings:
     cases: int | None  # for each lane
     replays: Sequence[Replay] = ()
     positions: Mapping[str, Any] = field(default_factory=dict)  # of a run that is resumed
+    baselines: Mapping[str, Oracle] = field(default_factory=dict)  # by the oracle's title
 
 
 class Watcher(Protocol):
@@ -71,22 +80,30 @@ class Campaign:
         grouping: Grouping,
         watcher: Watcher,
         save: Callable[[dict[str, Any]], None],
+        fixes: Fixes | None = None,
     ) -> None:
-        """`save` keeps a checkpoint, given the positions of the lanes."""
+        """`save` keeps a checkpoint, given the positions of the lanes. A run against a baseline
+        has `fixes`.
+        """
         self.settings, self.schedule, self.grouping = settings, schedule, grouping
         self.run, self._watcher, self._save = grouping.run, watcher, save
-        self._dispatchers = {o.title: self._dispatcher(o) for o in settings.oracles}
+        kind = BreakageDispatcher if fixes else Dispatcher
+        self._own = [kind(self._lane(o), schedule, grouping) for o in settings.oracles]
+        baselines = map(self._lane, settings.baselines.values())
+        others = [FixDispatcher(lane, schedule, fixes) for lane in baselines] if fixes else []
+        self._dispatchers = {d.lane.oracle.title: d for d in (*self._own, *others)}
+        self._optional = set(settings.optional)
         self._assigned: dict[int, _Assignment] = {}
         self._tickets = count()
         self._saved_at = time.monotonic()
         self._is_ready = False
         self._lost = self._trouble = ""
 
-    def _dispatcher(self, oracle: Oracle) -> Dispatcher:
+    def _lane(self, oracle: Oracle) -> Lane:
         settings = self.settings
         lane = Lane(oracle, settings.cases, [r for r in settings.replays if _is_for(r, oracle)])
         checkpoint.restore(lane, settings.positions, self.run.tally.cases_of(oracle.title))
-        return Dispatcher(lane, self.schedule, self.grouping)
+        return lane
 
     def carry_out(self, pool: Pool) -> None:
         run, settings = self.run, self.settings
@@ -94,7 +111,8 @@ class Campaign:
             self._leave_out(title, reason)
         with closing(pool):
             try:
-                pool.start(settings.sources, settings.oracles, settings.limits)
+                oracles = [*settings.oracles, *settings.baselines.values()]
+                pool.start(settings.sources, oracles, settings.limits)
             except Unavailable as reason:
                 run.problem = f"cannot use {reason}"
             while self._goes_on() and self._awaits_a_reply():
@@ -140,9 +158,8 @@ class Campaign:
         return self._dispatchers[title].lane.seconds_used + sum(running)
 
     def _turn(self, title: str) -> tuple[bool, float]:
-        """The lane that may have the run's first finding goes first, and pays for it later."""
-        is_awaited = not self.run.entries and self._dispatchers[title].can_triage()
-        return not is_awaited, self._seconds_used(title)
+        dispatcher = self._dispatchers[title]
+        return not dispatcher.is_awaited(), self._seconds_used(title) / dispatcher.share
 
     def _activity(self) -> str:
         """What explains a display that stands still."""
@@ -151,7 +168,7 @@ class Campaign:
         return "minimising" * is_minimising if self._is_ready else "starting the oracles"
 
     def _next_request(self) -> Request | None:
-        working = (title for title in self._dispatchers if title not in self.run.left_out)
+        working = (key for key, d in self._dispatchers.items() if d.title not in self.run.left_out)
         for title in sorted(working, key=self._turn):
             if request := self._dispatchers[title].next_request():
                 return request
@@ -171,23 +188,27 @@ class Campaign:
     def _leave_out(self, title: str, reason: str) -> None:
         self.run.left_out[title] = reason
         self._watcher.say(f"{title} is left out: {reason}")
-        if title not in self.settings.optional:
+        if title not in self._optional:
             self._lost = self._lost or f"{title} cannot run: {reason}"
 
     def _note(self, ready: Ready) -> None:
         run, self._is_ready = self.run, True
         self.schedule.note_ready()
+        ready, needed = without_baselines(run, ready)
+        self._optional -= needed
         for title, state in ready.oracles.items():
             if isinstance(state, dict):
-                if title not in run.environments:
+                is_first, run.environments[title] = title not in run.environments, state
+                if is_first:
                     self._watcher.say(f"{title}: {state['library']} on {state['device']}")
-                run.environments[title] = state
+                    if title in run.baselines:
+                        self._watcher.say(compared(run, title))
             elif title not in run.left_out:
                 self._leave_out(title, state)
         # Nobody is there to mend an oracle at night, so the others go on, and it fails at the end.
         absent = [title for title, state in ready.oracles.items() if isinstance(state, str)]
         others_go_on = run.command == "nightly" and len(absent) < len(ready.oracles)
-        if not others_go_on and not set(absent).issubset(self.settings.optional):
+        if not others_go_on and not set(absent).issubset(self._optional):
             run.problem = self._lost
 
     def _close(self) -> None:
@@ -200,7 +221,7 @@ class Campaign:
             for replay in idle:
                 if replay.finding:
                     self.grouping.note_replay(None, replay.finding, "unjudged")
-            attempts = [attempt for d in self._dispatchers.values() for attempt in d.attempts]
+            attempts = [attempt for d in self._own for attempt in d.attempts]
             note_unjudged(run, attempts, idle)
             run.is_our_fault = bool(run.faults)
             run.problem = our_faults(run) or self._trouble or self._shortfall(attempts)
@@ -217,9 +238,12 @@ class Campaign:
         if self._lost or not run.environments:
             return self._lost or "the time ran out before an oracle had started"
         working = (title for title in run.environments if title not in run.left_out)
-        faults = [*(too_few_verdicts(run, title) for title in working), lost_regressions(attempts)]
+        if run.baselines:  # a regression that is unsupported here is so there too, or is a finding
+            attempts = [x for x in attempts if x.verdict.kind != "unsupported"]
+        faults = [useless_baseline(run, x) or too_few_verdicts(run, x) for x in working]
+        faults.append(lost_regressions(attempts))
         if not any(faults) and not run.is_red:
-            lanes = (d for title, d in self._dispatchers.items() if title not in run.left_out)
+            lanes = (d for d in self._own if d.title not in run.left_out)
             faults = [starved(run, d.lane, d.attempts, self.settings.limits.timeout) for d in lanes]
         return "\n".join(filter(None, faults))
 

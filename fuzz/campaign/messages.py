@@ -1,5 +1,6 @@
 """What the campaign asks of a job, and what the job replies."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class Hit(NamedTuple):
     sighting: Sighting
     is_regression: bool = False  # a committed case that has no finding
     model_nodes: tuple[str, ...] = ()
+    replay: "Replay | None" = None  # from which it comes, in a run against a baseline
 
 
 class Batch(NamedTuple):
@@ -49,6 +51,10 @@ class Replay(NamedTuple):
     place: int = -1
     regression: str = ""  # its name, if it is one of the user's regressions
     is_owed: bool = False  # a night that has no time for it is broken
+
+    @property
+    def name(self) -> str:
+        return self.finding.facts.id if self.finding else self.regression
 
 
 class Replayed(NamedTuple):
@@ -95,3 +101,6 @@ class Request(NamedTuple):
     cutoff: float
     grace: float = 0.0  # these two are those of a Cutoff
     patience: float = 0.0
+    rival: str = ""  # the title of the build on which a failure must be right, to count
+    is_baseline: bool = False
+    budget: float = math.inf  # a cutoff of its own, which is not the end of the run

@@ -11,6 +11,7 @@ from shapefuzz.engine.ops import DEFINITIONS, op_named
 from shapefuzz.fuzz.campaign.compiler_plan import CompilerPlan
 from shapefuzz.fuzz.campaign.plan import CHAIN_EVERY, EAGER_CHAIN_EVERY, LONG_FAMILIES, Plan
 from shapefuzz.fuzz.campaign.source import CaseSource, Generated
+from shapefuzz.fuzz.campaign.touching import Selection, selections
 from shapefuzz.fuzz.generator.catalogue import catalogue_of
 from shapefuzz.fuzz.generator.families import FAMILIES
 from shapefuzz.fuzz.generator.model.chains import LONGEST_CHAIN
@@ -47,6 +48,9 @@ class Recipe:
     model: str | None = None  # a file, whose windows take the place of the generator
     dims: dict[str, int] = field(default_factory=dict)  # sizes for that model
     kernels: tuple[str, ...] = ()  # each is FILE.py or FILE.py::NAME
+    baseline: str | None = None  # the interpreter that has the build to compare with
+    touching: tuple[str, ...] = ()  # the libraries' own names for ops and passes
+    selected: dict[str, Selection] = field(default_factory=dict)  # by those, for each title
 
     def oracles(self, command: str) -> tuple[list[Oracle], set[str]]:
         """The oracles, and the titles of those among them that nobody asked for."""
@@ -56,6 +60,15 @@ class Recipe:
         if command == "nightly" or (self.model and not self.model.endswith(".pt2")):
             extras.append("onnxruntime")
         return oracles_from(["torch", *extras], self.python), set(extras)
+
+    def with_selections(self, command: str) -> "Recipe":
+        """With what `touching` selects, which takes too long to work out more than once."""
+        if not self.touching:
+            return self
+        libraries = [oracle for oracle in self.oracles(command)[0] if not oracle.file]
+        if self.model or not libraries:
+            raise RecipeError("--touching steers the generator, not a --model or a --kernel")
+        return replace(self, selected=selections(libraries, self.touching))
 
     def plan(self, oracle: Oracle) -> Plan:
         """Raises RecipeError if the options leave this oracle nothing."""
@@ -67,7 +80,8 @@ class Recipe:
         if oracle.tiers:
             how = {"block": oracle.pack, "generates_code": oracle.generates_code}
             plan = CompilerPlan(**vars(plan), tiers=oracle.tiers, **how)  # type: ignore[arg-type]
-        return replace(plan, families=_families(self.families, oracle, plan))
+        asked = self.families or self.selected.get(oracle.title, Selection()).families
+        return replace(plan, families=_families(asked, oracle, plan))
 
     @property
     def most_ops(self) -> int:
@@ -161,6 +175,10 @@ def _wanted(options: Recipe, every: Iterable[str]) -> set[str]:
 def _profile(options: Recipe, oracle: Oracle) -> Profile:
     catalogue = catalogue_of(options.generator)
     wanted = _wanted(options, catalogue.rules)
+    if selection := options.selected.get(oracle.title):
+        if not selection.names:
+            raise RecipeError("it has nothing that --touching names")
+        wanted.intersection_update(selection.ops)
     chosen = {dtype_named(name) for name in options.dtypes} or set(catalogue.dtypes)
     ops = [op for op in catalogue.rules if op in wanted and op in oracle.ops]
     dtypes = [dtype for dtype in catalogue.dtypes if dtype in chosen and dtype in oracle.dtypes]

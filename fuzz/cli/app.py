@@ -59,6 +59,11 @@ _RUN_OPTIONS = (
     oracles_option,
     python_option,
     click.option(
+        "--baseline",
+        metavar="PYTHON",
+        help="An interpreter with the build to compare with. Only what is right there can fail.",
+    ),
+    click.option(
         "--model",
         type=click.Path(dir_okay=False),
         metavar="FILE",
@@ -71,6 +76,7 @@ _RUN_OPTIONS = (
     ),
     many("--op", "ops", "Use only this op."),
     many("--exclude-op", "excluded_ops", "Leave this op out."),
+    many("--touching", "touching", "Run only what has this op or pass of the library's own."),
     many("--dtype", "dtypes", "Use only this dtype for data."),
     click.option(
         "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="By default a new one."

@@ -18,9 +18,11 @@ FILES = ("shapefuzz.toml", "pyproject.toml")
 _PYPROJECT_TABLES = ("project", "build-system")
 _LISTS = {"oracles": "specs", "families": "families", "ops": "ops", "dtypes": "dtypes"}
 _LISTS["exclude-ops"] = "excluded_ops"
-_LISTS |= {"dims": "dims", "kernels": "kernels"}
+_LISTS |= {"dims": "dims", "kernels": "kernels", "touching": "touching"}
 _PATHS = ("out", "regressions", "history", "model")
-_SINGLES = [*"python cases jobs max-ops min-ops timeout memory scheduler shipped".split(), *_PATHS]
+_INTERPRETERS = ("python", "baseline")
+_SINGLES = "cases jobs max-ops min-ops timeout memory scheduler shipped".split()
+_SINGLES += [*_INTERPRETERS, *_PATHS]
 _OPTIONS = _LISTS | {key: key.replace("-", "_") for key in _SINGLES} | {"time": "seconds"}
 # What other commands take from it. `run` keeps its own --out, where scripts look for its files.
 _FOR_RUN = ("regressions",)
@@ -92,7 +94,7 @@ def _text(path: Path, key: str, value: Any) -> str | list[str]:
         raise ValueError(f"expected text or a number, not {quoted(value)}")
     if key in _PATHS:
         return _beside(path, str(value))
-    return _interpreter(path, str(value)) if key == "python" else str(value)
+    return _interpreter(path, str(value)) if key in _INTERPRETERS else str(value)
 
 
 def _rules(path: Path, tables: Any) -> tuple[SilenceRule, ...]:

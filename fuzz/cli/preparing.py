@@ -14,6 +14,7 @@ from click.core import ParameterSource
 from shapefuzz import __version__
 from shapefuzz.engine.ops import documented_ops
 from shapefuzz.fuzz.campaign import steering
+from shapefuzz.fuzz.campaign.comparison import baseline_of
 from shapefuzz.fuzz.campaign.coverage import CONDITIONS
 from shapefuzz.fuzz.campaign.loop import Settings
 from shapefuzz.fuzz.campaign.messages import Replay
@@ -28,7 +29,7 @@ from shapefuzz.regressions.finding import Stored
 from shapefuzz.regressions.shipped import shipped
 from shapefuzz.reports.finding_files import as_bisected
 from shapefuzz.reports.model.history import Checkpoint, History
-from shapefuzz.reports.model.run import Run
+from shapefuzz.reports.model.run import Baseline, Run
 
 DEFAULT_SECONDS = {"run": 60, "nightly": 1800}
 STARTS_A_HISTORY = (
@@ -69,7 +70,7 @@ def fresh_recipe(options: RunOptions) -> Recipe:
         require_reader(Path(recipe.model))
     if not recipe.cases and not recipe.seconds:
         recipe = replace(recipe, seconds=DEFAULT_SECONDS[options.command])
-    return recipe
+    return recipe.with_selections(options.command)
 
 
 def _interrupted(history: History, options: RunOptions) -> tuple[int, Recipe]:
@@ -112,7 +113,8 @@ def _for_the_night(
     settings: Settings, regressions: dict[str, Stored], statuses: Statuses, last_night: list[Run]
 ) -> Settings:
     replays = [Replay(x.case, None, -1, n, True) for n, x in regressions.items() if not x.finding]
-    for name, finding in statuses.findings.items():
+    # Between two builds, any shipped bug may have come or gone.
+    for name, finding in (statuses.bugs if settings.baselines else statuses.findings).items():
         is_owed = name in regressions or statuses.was_fixed(name)
         replays.append(
             Replay(finding.case, finding, -1, name if name in regressions else "", is_owed)
@@ -129,15 +131,21 @@ def _for_the_night(
     return replace(settings, replays=replays, optional=set(settings.optional) - worked)
 
 
+def _with_baselines(settings: Settings, python: str) -> Settings:
+    baselines = {oracle.title: baseline_of(oracle, python) for oracle in settings.oracles}
+    theirs = {twin.title: settings.sources[title] for title, twin in baselines.items()}
+    return replace(settings, sources={**settings.sources, **theirs}, baselines=baselines)
+
+
 def _describe(run: Run, options: RunOptions, recipe: Recipe, oracles: list[Oracle]) -> None:
     """Fills in what the reports say of the machine and of the options."""
     python, system = platform.python_version(), platform.platform()
     run.host = {"shapefuzz": __version__, "python": python, "platform": system}
     run.interpreters = {o.label: o.python for o in oracles if o.python != sys.executable}
     ops = documented_ops()
-    run.excluded = tuple(
-        op for op in ops if op in recipe.excluded_ops or op not in (recipe.ops or ops)
-    )
+    touched = {op for selection in recipe.selected.values() for op in selection.ops}
+    chosen = set(recipe.ops or ops).intersection(touched or ops)
+    run.excluded = tuple(op for op in ops if op in recipe.excluded_ops or op not in chosen)
     run.lacking = {o.title: tuple(x for x in ops if x not in o.ops) for o in oracles if not o.file}
     typed = (x for x in ("regressions", "history") if source_of(x) is ParameterSource.COMMANDLINE)
     run.places = {f"--{name}": str(getattr(options, name)) for name in typed}
@@ -163,7 +171,8 @@ def prepared(options: RunOptions, fresh: Recipe | None, history: History) -> Pre
     regressions, notices = _regressions(options)
     past = [as_bisected(entry, options.out) for entry in history.past()]
     is_night = options.command == "nightly"
-    knows_ours = is_night if options.shipped is None else options.shipped
+    is_compared = recipe.baseline is not None  # where shipped bugs only name what is fixed
+    knows_ours = (is_night or is_compared) if options.shipped is None else options.shipped
     own = [stored.finding for stored in regressions.values() if stored.finding]
     statuses = Statuses(own, past, shipped(oracles) if knows_ours else ())
     nights = history.completed_nights(steering.NIGHTS_WEIGHED) if is_night else []
@@ -174,11 +183,18 @@ def prepared(options: RunOptions, fresh: Recipe | None, history: History) -> Pre
     working = [oracle for oracle in oracles if oracle.title in sources]
     limits = Limits.given(options.timeout, options.memory)
     settings = Settings(sources, working, idle, optional, limits, recipe.cases)
+    if recipe.baseline is not None:
+        settings = _with_baselines(settings, recipe.baseline)
     if is_night:
         settings = _for_the_night(settings, regressions, statuses, nights[:1])
+    # A change need not touch every library of a project.
+    untouched = {title for title, selection in recipe.selected.items() if not selection.names}
+    settings = replace(settings, optional={*settings.optional, *untouched})
+    notices += [recipe.selected[x.title].sentence(x) for x in working if x.title in recipe.selected]
     used = {op for source in sources.values() for op in source.ops}
     ops = tuple(op for op in documented_ops() if op in used)
     run = Run(recipe.seed, CONDITIONS, ops, options.command)
+    run.baselines = {title: Baseline(twin.python) for title, twin in settings.baselines.items()}
     run.model = outline = recipe.windows.outline if recipe.windows else None
     if options.resume:
         run, positions = _restored(history, number, run)
@@ -186,7 +202,7 @@ def prepared(options: RunOptions, fresh: Recipe | None, history: History) -> Pre
             raise Stop(f"{recipe.model}: it has changed since the run was interrupted")
         settings = replace(settings, positions=positions)
     _describe(run, options, recipe, oracles)
-    if is_night and history.is_new:
+    if is_night and history.is_new and not is_compared:
         notices.append(STARTS_A_HISTORY.format(history.path.absolute()))
     run.notices = list(dict.fromkeys([*run.notices, *notices]))
     run.number = number or history.begin(run, msgspec.to_builtins(recipe))

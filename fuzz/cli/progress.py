@@ -9,7 +9,16 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 
 from shapefuzz.regressions.text import printable
 from shapefuzz.reports.model.run import FAILING_STATUSES, Entry, Run
-from shapefuzz.reports.wording import counted, met, missed, named, one_line, tallied, unexplained
+from shapefuzz.reports.wording import (
+    comparison,
+    counted,
+    met,
+    missed,
+    named,
+    one_line,
+    tallied,
+    unexplained,
+)
 
 LOG_EVERY_SECONDS = 10
 MOST_LINES = 8  # of notes on a model, or of reasons why its nodes were missed
@@ -65,6 +74,8 @@ class Display:
                 self.say(f"  in the model at {named(facts.model_nodes)}")
         elif entry.met and (facts.note or facts.link):
             self.say(f"  {one_line(facts.note)} {facts.link}".rstrip())
+        elif entry.is_compared:
+            self.say(f"  on the baseline, {facts.kind}: {one_line(facts.message)}")
         if is_news or entry.met:
             self.say(f"  scope: {one_line(str(entry.finding.scope), 400)}")
         if met(entry):
@@ -88,6 +99,9 @@ class Display:
     def conclude(self, run: Run, page: Path) -> None:
         ending = "interrupted" if run.signal else "done" if run.completed else "stopped"
         self.say(f"{ending} after {run.seconds:.0f}s: {status_line(run)}")
+        for title in (title for title in run.environments if title in run.baselines):
+            self.say(f"{title} against its baseline:")
+            self._say_some(comparison(run, title))
         for x in run.silenced:
             self.say(f"silenced {counted(x.findings, 'finding')} by {x.rule}: {one_line(x.reason)}")
         if run.untriaged:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from itertools import islice
-from typing import Self
+from typing import NamedTuple, Self
 
 from shapefuzz.engine.errors import CaseError, TooCostly
 from shapefuzz.engine.graph.case import Case
@@ -17,6 +17,7 @@ from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.answers import verdict_on
 from shapefuzz.oracles.judging.footprint import size_of, sole_use_of_memory
 from shapefuzz.oracles.judging.packs import for_worker, packed, split, translated
+from shapefuzz.oracles.judging.rivalry import Rivalry
 from shapefuzz.oracles.judging.trial import HUGE_BYTES, Trial
 from shapefuzz.oracles.judging.verdict import LEAK, Verdict
 from shapefuzz.oracles.process.clocks import Cutoff, OutOfTime
@@ -80,7 +81,16 @@ class Lab:
         self.close()
 
 
+class Rival(NamedTuple):
+    """Another build of a checker's library, which is the last witness for each of its failures."""
+
+    checker: "Checker"
+    side: Rivalry
+
+
 class Checker:
+    rival: Rival | None = None
+
     def __init__(
         self, oracle: Oracle, nursery: Nursery, limits: Limits, cutoff: Cutoff | None = None
     ) -> None:
@@ -123,7 +133,8 @@ class Checker:
         if not fresh and oracle.start() == self.oracle.start():
             own, self.oracle = self.oracle, oracle
             try:
-                yield self
+                with self.against(None):
+                    yield self
             finally:
                 self.oracle = own
             return
@@ -187,15 +198,35 @@ class Checker:
         pack: int,
         until: float,
     ) -> None:
-        alibis, failures = self.oracle.alibis(), {}
+        alibis, rival, doubtful = self.oracle.alibis(), self.rival, {}
         try:
             self._run_all(trials, verdicts, limits, pack, until)
         finally:  # if time runs out, a failure that has not been looked into has no verdict
-            if alibis:
-                failures = {t: verdicts.pop(t) for t, v in list(verdicts.items()) if v.failed}
-        for trial, verdict in failures.items():
-            reason = next((alibi.reason for alibi in alibis if self._holds(alibi, trial)), None)
-            verdicts[trial] = Verdict("skipped", reason) if reason else verdict
+            for trial, verdict in list(verdicts.items()):
+                if rival.side.doubts(trial.case, verdict) if rival else alibis and verdict.failed:
+                    doubtful[trial] = verdicts.pop(trial)
+        for trial, verdict in doubtful.items():
+            holding = (x for x in alibis if verdict.failed and self._holds(x, trial))
+            if alibi := next(holding, None):
+                verdict = Verdict("skipped", alibi.reason)
+            elif rival:
+                verdict = rival.side.settled(verdict, self._verdict_of(rival.checker, trial))
+            verdicts[trial] = verdict
+
+    @contextmanager
+    def against(self, rival: Rival | None) -> Iterator[None]:
+        """Has a case fail only if the `rival` gets it right."""
+        outer, self.rival = self.rival, rival
+        try:
+            yield
+        finally:
+            self.rival = outer
+
+    def _verdict_of(self, other: "Checker", trial: Trial) -> Verdict:
+        _, grace, patience = self._cutoff
+        # The two are one checker if they have one interpreter.
+        with other.against(None), other.within(self.seconds_left, grace, patience):
+            return other.judge([trial])[0]
 
     def _holds(self, alibi: Alibi, trial: Trial) -> bool:
         with self.variant(alibi.witness, fresh=False) as witness:

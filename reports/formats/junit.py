@@ -43,7 +43,10 @@ def _add_run(suite: Element, run: Run) -> None:
         test = _test(suite, "oracles", title)
         if not run.tally.judged(title):
             SubElement(test, "skipped", message="it judged no case")
-        SubElement(test, "system-out").text = wording.tallied(run.tally.totals(title))
+        lines = [wording.tallied(run.tally.totals(title))]
+        if title in run.baselines:
+            lines += [wording.compared(run, title), *wording.comparison(run, title)]
+        SubElement(test, "system-out").text = "\n".join(lines)
     if run.untriaged and run.completed:
         failure = SubElement(
             _test(suite, "run", "explained"), "failure", message=wording.unexplained(run)

@@ -62,6 +62,9 @@ def _blocks(run: Run, out: Path) -> Iterator[str]:
     yield _listed(list(map(md.prose, run.notices)))
     if run.began:
         yield f"{counted(run.tally.cases, 'case')} in {run.seconds:,.0f} s, with seed {run.seed}."
+    for title in (title for title in run.environments if title in run.baselines):
+        yield f"{md.prose(wording.compared(run, title))}."
+        yield _listed(list(map(md.prose, wording.comparison(run, title))))
     if counts := wording.by_status(run):
         numbers = " | ".join(f"{count:,}" for count in counts.values())
         yield f"| {' | '.join(counts)} |\n|{'--:|' * len(counts)}\n| {numbers} |"

@@ -49,8 +49,10 @@ def _oracle(run: Run, title: str) -> dict[str, Any]:
     for (oracle, tier, unit), count in sorted(run.tally.tiers.items()):
         if oracle == title:
             tiers.setdefault(tier, {})[unit] = count
+    baseline = run.baselines.get(title)
     return {
         "environment": run.environments[title],
+        "baseline": baseline and asdict(baseline) | {"excused": run.excused(title)},
         "cases": run.tally.cases_of(title),
         "families": dict(sorted(run.tally.families_of(title).items())),
         "verdicts": dict(run.tally.totals(title)),

@@ -17,7 +17,7 @@ from shapefuzz.regressions import finding as findings
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.store import StorageError, ensure_writable
 from shapefuzz.reports.model import record
-from shapefuzz.reports.model.run import FAILING_STATUSES, Entry, Met, Night, Run
+from shapefuzz.reports.model.run import COMPARED, FAILING_STATUSES, Entry, Met, Night, Run
 
 FILE_NAME = "history.sqlite"
 SCHEMA_VERSION = 1
@@ -40,6 +40,8 @@ _SCHEMA = (
 )
 _SEEN = """(SELECT {}(started) FROM sightings s JOIN runs ON runs.id = s.run
     WHERE s.finding = findings.id AND s.outcome = 'failed' AND s.run <= :run)"""
+# A run against a baseline keeps its findings under "RUN/ID", where no other run meets them.
+_SHARED = "instr({}, '/') = 0"
 _FINDING = f"document, reproducer, {_SEEN.format('min')}, {_SEEN.format('max')}"
 
 
@@ -77,7 +79,7 @@ class History:
             self._db = self._open.enter_context(closing(connection))
         with self._transaction():
             self._check_schema()
-            self.is_new = not self.last_number()
+            self.is_new = not (self.last_number("run") or self.last_number("nightly"))
 
     def __enter__(self) -> Self:
         return self
@@ -122,7 +124,7 @@ class History:
             self._rows(
                 """INSERT INTO runs (command, started, options, record)
                 VALUES (:command, :started, :options, :record)""",
-                command=run.command,
+                command=run.series,
                 started=run.started.isoformat(),
                 options=json.dumps(options),
                 record=json.dumps(record.to_json(run)),
@@ -141,13 +143,19 @@ class History:
                 return False
         return True
 
+    def _prefix(self, number: int) -> str:
+        """Of the keys of a run's findings."""
+        rows = self._rows("SELECT command FROM runs WHERE id = :run", run=number)
+        return f"{number}/" if rows and rows[0][0].endswith(COMPARED) else ""
+
     def observe(self, number: int, entries: Sequence[Entry]) -> None:
         with self._transaction():
+            prefix = self._prefix(number)
             for entry in entries:
                 facts = entry.finding.facts
                 self._rows(
                     "REPLACE INTO findings VALUES (:id, :document, :reproducer)",
-                    id=facts.id,
+                    id=prefix + facts.id,
                     document=json.dumps(entry.finding.to_json()),
                     reproducer=entry.reproducer,
                 )
@@ -157,7 +165,8 @@ class History:
             self._sight(number, entries)
 
     def _sight(self, number: int, entries: Sequence[Entry]) -> None:
-        rows = [(number, e.finding.facts.id, e.outcome, e.status, e.hits) for e in entries]
+        prefix = self._prefix(number)
+        rows = [(number, prefix + e.finding.facts.id, e.outcome, e.status, e.hits) for e in entries]
         self._db.executemany("REPLACE INTO sightings VALUES (?, ?, ?, ?, ?)", rows)
 
     def save(self, number: int, run: Run, positions: dict[str, Any] | None = None) -> None:
@@ -182,9 +191,11 @@ class History:
 
     def unfinished(self, command: str) -> list[tuple[int, dict[str, Any]]]:
         """The numbers and options of runs that did not complete, latest first."""
-        query = "SELECT id, options FROM runs WHERE command = :c AND NOT completed ORDER BY id DESC"
+        query = """SELECT id, options FROM runs WHERE command IN (:plain, :compared)
+            AND NOT completed ORDER BY id DESC"""
+        rows = self._rows(query, plain=command, compared=command + COMPARED)
         with self._blamed():
-            return [(n, json.loads(options)) for n, options in self._rows(query, c=command)]
+            return [(n, json.loads(options)) for n, options in rows]
 
     def checkpoint(self, number: int) -> Checkpoint | None:
         [[text]] = self._rows("SELECT checkpoint FROM runs WHERE id = :run", run=number)
@@ -199,24 +210,29 @@ class History:
         outcome = """(SELECT outcome FROM sightings s JOIN runs ON runs.id = s.run
             WHERE s.finding = findings.id AND completed AND outcome != 'unjudged'
             ORDER BY run DESC LIMIT 1)"""
-        rows = self._rows(f"SELECT {outcome}, {_FINDING} FROM findings ORDER BY id", run=_LATER)
+        query = f"SELECT {outcome}, {_FINDING} FROM findings WHERE {_SHARED.format('id')}"
+        rows = self._rows(f"{query} ORDER BY id", run=_LATER)
         with self._blamed():
             return [_entry(*row, status="", outcome=last or "") for last, *row in rows]
 
     def entries(self, number: int) -> list[Entry]:
         query = f"""SELECT status, outcome, hits, {_FINDING} FROM sightings
             JOIN findings ON findings.id = finding WHERE run = :run ORDER BY sightings.rowid"""
-        rows = self._rows(query, run=number)
+        rows, is_compared = self._rows(query, run=number), bool(self._prefix(number))
         with self._blamed():
-            return [_entry(*row, status=s, outcome=o, hits=hits) for s, o, hits, *row in rows]
+            return [
+                _entry(*row, status=status, outcome=outcome, hits=hits, is_compared=is_compared)
+                for status, outcome, hits, *row in rows
+            ]
 
     def _unfixed(self, number: int) -> dict[str, str]:
         """By id, the statuses of the findings that this run did not see, and that still failed
         when a run before it last judged them.
         """
         # With max(), SQLite takes the other columns from the row that has the maximum.
-        query = """SELECT finding, status, outcome, completed, max(run) FROM sightings
+        query = f"""SELECT finding, status, outcome, completed, max(run) FROM sightings
             JOIN runs ON runs.id = run WHERE run < :run AND outcome != 'unjudged'
+            AND {_SHARED.format("finding")}
             AND finding NOT IN (SELECT finding FROM sightings WHERE run = :run) GROUP BY finding"""
         return {
             name: "open" if is_reported and status in FAILING_STATUSES else status
@@ -243,7 +259,7 @@ class History:
     def with_past(self, run: Run) -> Run:
         """With its trends. A night that broke off also gets the findings that it never came to."""
         number, entries = run.number or _LATER, list(run.entries)
-        if run.command == "nightly" and (run.problem or not run.completed):
+        if run.series == "nightly" and (run.problem or not run.completed):
             query = f"SELECT {_FINDING} FROM findings WHERE id = :id"
             state = {"outcome": "unjudged", "unjudged_because": "the night did not get to it"}
             seen = {entry.finding.facts.id for entry in entries}
@@ -253,7 +269,8 @@ class History:
                     with self._blamed():
                         entries.append(_entry(*row, status=status, **state))
         entries.sort(key=lambda entry: entry.finding.facts.id)
-        return replace(run, entries=entries, nights=self.nights(run.command, number))
+        nights = [] if run.baselines else self.nights(run.command, number)
+        return replace(run, entries=entries, nights=nights)
 
     def completed_nights(self, most: int) -> list[Run]:
         """The counts of the last nightly runs that completed, latest first."""
@@ -280,7 +297,10 @@ class History:
         return run
 
     def finding(self, finding_id: str) -> Finding | None:
-        rows = self._rows("SELECT document FROM findings WHERE id = :id", id=finding_id)
+        """The shared one, or else that of the last run against a baseline that had it."""
+        query = """SELECT document FROM findings WHERE substr(id, instr(id, '/') + 1) = :id
+            ORDER BY id = :id DESC, rowid DESC LIMIT 1"""
+        rows = self._rows(query, id=finding_id)
         with self._blamed():
             return _finding(rows[0][0]) if rows else None
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from shapefuzz.engine.graph.case import Case
+from shapefuzz.oracles.judging.rivalry import NO_FINDING
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.severity import LEVELS, Severity, severity_of
 from shapefuzz.reports.model.outline import Coverage, Outline
@@ -14,6 +15,7 @@ from shapefuzz.reports.model.tally import Tally
 
 STATUSES = ("regressed", "new", "open", "known", "fixed")  # the most urgent first
 FAILING_STATUSES = STATUSES[:2]
+COMPARED = " --baseline"  # ends the series of a run that has one
 
 
 def now() -> datetime:
@@ -47,6 +49,7 @@ class Entry:
     original: Case | None = None  # what its seed generated
     unjudged_because: str = ""
     met: Met | None = None  # its first hit in this run
+    is_compared: bool = False  # its status comes from a baseline, and not from earlier runs
 
     @property
     def severity(self) -> Severity:
@@ -61,6 +64,17 @@ class Silenced:
     reason: str
     findings: int = 0
     hits: int = 0
+
+
+@dataclass
+class Baseline:
+    """The build with which an oracle is compared."""
+
+    python: str
+    environment: dict[str, str] = field(default_factory=dict)
+    cases: int = 0  # that it was given in the search for fixes
+    right: int = 0
+    untriaged: int = 0  # of its failures that were right here, once
 
 
 class Night(NamedTuple):
@@ -106,6 +120,21 @@ class Run:
     lacking: dict[str, tuple[str, ...]] = field(default_factory=dict)  # ops, by library's oracle
     config: str = ""  # the file that commands read in this folder, or that --config named
     places: dict[str, str] = field(default_factory=dict)  # --regressions and --history, if typed
+    baselines: dict[str, Baseline] = field(default_factory=dict)  # by oracle
+
+    @property
+    def series(self) -> str:
+        """The runs among which it counts. One against a baseline is no night of the history."""
+        return self.command + COMPARED if self.baselines else self.command
+
+    def excused(self, title: str) -> dict[str, int]:
+        """By reason, the oracle's failures that its baseline excused, the commonest first."""
+        counts = self.tally.excused_replays.copy()
+        for (oracle, _, reason), count in self.tally.reasons.items():
+            if reason.startswith(NO_FINDING):
+                counts[oracle, reason] += count
+        own = ((reason, n) for (oracle, reason), n in counts.most_common() if oracle == title)
+        return {reason.removeprefix(NO_FINDING): count for reason, count in own}
 
     def model_coverage(self) -> dict[str, Coverage]:
         """By oracle, if the run fuzzed a model."""

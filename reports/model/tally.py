@@ -30,6 +30,8 @@ class Tally:
     # By oracle, ops, dtypes, ULP, absolute error and reason.
     allowances: Counter[tuple[str, str, str, float, float, str]] = field(default_factory=Counter)
     replays: Counter[str] = field(default_factory=Counter)  # of stored cases, by verdict
+    # Those that failed and that a baseline excused, by oracle and reason.
+    excused_replays: Counter[tuple[str, str]] = field(default_factory=Counter)
     # By oracle, window of the model, and the reason why the verdict covers nothing, if any.
     windows: Counter[tuple[str, int, str]] = field(default_factory=Counter)
     tiers: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by oracle, tier, unit
@@ -56,10 +58,11 @@ class Tally:
     def cases_of(self, oracle: str) -> int:
         return self.families_of(oracle).total()
 
-    def retract(self, oracle: str, kind: str) -> None:
+    def retract(self, oracle: str, kind: str, reason: str = "") -> None:
         """Recounts a failure that did not happen again."""
         self.verdicts -= Counter([(oracle, kind)])
-        self.count(oracle, Verdict("skipped", f"a {kind} failure that did not happen again"))
+        reason = reason or f"a {kind} failure that did not happen again"
+        self.count(oracle, Verdict("skipped", reason))
 
     def allow(self, oracle: str, allowances: Iterable[Allowance]) -> None:
         for a in allowances:

@@ -9,12 +9,14 @@ from typing import Any
 
 import click
 
+from shapefuzz.fuzz.campaign.comparison import Breakages, Fixes
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.loop import Campaign, noting_signals
 from shapefuzz.fuzz.campaign.pool import LocalPool, Pool, default_jobs
 from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.campaign.schedule import Schedule, StrictSchedule
 from shapefuzz.fuzz.campaign.silence import Silencer
+from shapefuzz.fuzz.campaign.statuses import Statuses
 from shapefuzz.fuzz.cli.config import salvaged_places
 from shapefuzz.fuzz.cli.preparing import RunOptions, fresh_recipe, prepared
 from shapefuzz.fuzz.cli.progress import Display
@@ -66,7 +68,8 @@ class _Recorder:
     def announce(self, entry: Entry) -> None:
         if not self._silencer.hides(entry):
             self._history.observe(self._run.number, [entry])
-            keep(entry, self._out, afresh=entry.status in FAILING_STATUSES)
+            is_own_fix = entry.is_compared and entry.original is not None
+            keep(entry, self._out, afresh=entry.status in FAILING_STATUSES or is_own_fix)
             self._display.announce(entry)
 
     def save(self, positions: dict[str, Any] | None = None) -> None:
@@ -84,7 +87,10 @@ def _carried_out(options: RunOptions, fresh: Recipe | None, history: History) ->
         schedule = StrictSchedule(recipe.seconds, settings.limits.timeout, record.seconds)
     display = Display(recipe.cases, recipe.seconds)
     recorder = _Recorder(options, record, history, display)
-    grouping = Grouping(record, statuses, settings.limits, recorder.announce)
+    grouping, fixes = Grouping(record, statuses, settings.limits, recorder.announce), None
+    if settings.baselines:
+        grouping = Breakages(record, Statuses([], []), settings.limits, recorder.announce)
+        fixes = Fixes(record, statuses, settings.limits, recorder.announce)
     families = (family for source in settings.sources.values() for family in source.families)
     with noting_signals(record):
         try:
@@ -92,7 +98,9 @@ def _carried_out(options: RunOptions, fresh: Recipe | None, history: History) ->
                 publish(record, options.out, history)
             with display:
                 display.introduce(record, families, is_resumed=options.resume)
-                Campaign(settings, schedule, grouping, display, recorder.save).carry_out(pool)
+                Campaign(settings, schedule, grouping, display, recorder.save, fixes).carry_out(
+                    pool
+                )
             recorder.save()
             page = publish(record, options.out, history)
             if record.completed:

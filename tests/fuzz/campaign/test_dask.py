@@ -68,6 +68,16 @@ def cluster(folder, size):
         yield address, workers
 
 
+def test_a_worker_compares_with_a_baseline(tmp_path):
+    spec = plant(tmp_path, ops=["neg"], neg="if 'PLANTED' in os.environ: raise ValueError()")
+    (tmp_path / "old").write_text(f'#!/bin/sh\nPLANTED=1 exec {sys.executable} "$@"\n')
+    (tmp_path / "old").chmod(0o755)
+    run = f"run --oracle {spec} --family edge --cases 8 --memory 1GiB --baseline"
+    with cluster(tmp_path, 1) as (address, _):
+        shapefuzz(tmp_path, run, tmp_path / "old", "--scheduler", address, status=0)
+    assert {finding["status"] for finding in summary(tmp_path)["findings"]} == {"fixed"}
+
+
 def test_a_worker_that_stops_answering_does_not_hold_the_reports_back(tmp_path):
     spec = plant(tmp_path, ops=["neg"], neg="raise ValueError('planted')")
     run = f"run --oracle {spec} --family edge --time 4s --timeout 1s --scheduler"
