@@ -17,7 +17,7 @@ from shapefuzz.oracles.judging.trial import as_run
 
 # How an op is written depends on its dtype and attributes, so cases of each are generated. The
 # larger number takes seconds, and is only for a name that the smaller has not shown.
-SAMPLES = (4, 24)
+SAMPLES = (12, 40)
 # The others are invalid, or differ from these only in sizes at which no pattern is easier to meet.
 NO_FAMILY_FOR_A_PASS = ("invalid", "huge", "large")
 

@@ -11,7 +11,6 @@ PASS_OPS = {
     "ConvActivationFusion": "Conv Relu Sigmoid Tanh LeakyRelu Clip HardSigmoid",
     "Pad_Fusion": "Pad Cast Conv MaxPool AveragePool",
     "FuseReluClip": "Relu Clip",
-    "DivMulFusion": "Div Mul",
     "NoopElimination": "Add Sub Mul Div",
     "NotWhereFusion": "Not Where",
     "MatMulAddFusion": "MatMul Add",
