@@ -244,7 +244,8 @@ class Campaign:
         faults.append(lost_regressions(attempts))
         if not any(faults) and not run.is_red:
             lanes = (d for d in self._own if d.title not in run.left_out)
-            faults = [starved(run, d.lane, d.attempts, self.settings.limits.timeout) for d in lanes]
+            times = self.settings.limits.timeout, self.schedule.seconds
+            faults = [starved(run, d.lane, d.attempts, *times) for d in lanes]
         return "\n".join(filter(None, faults))
 
 
