@@ -25,7 +25,7 @@ FAULTS = {
         "hangs": SLEEPS,
     },
     "start": {"absent": "raise ImportError('planted')"},
-    "from_numpy": {"useless": "raise ValueError('planted')"},
+    "from_numpy": {"useless": "return array.astype('int64')"},
 }
 KERNEL = """import os, shapefuzz
 
