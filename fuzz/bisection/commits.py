@@ -2,7 +2,7 @@
 
 import shlex
 
-from shapefuzz.fuzz.bisection.predicate import Outcome, Predicate, Sighting
+from shapefuzz.fuzz.bisection.predicate import BuildResult, Outcome, Predicate
 from shapefuzz.fuzz.bisection.timeline import BisectionError, Edge, Say, Side, Test, Timeline
 from shapefuzz.fuzz.bisection.worktree import Checkout
 from shapefuzz.oracles.process.nursery import Unavailable
@@ -31,15 +31,15 @@ class Commits(Timeline):
         subject = header_and_subject.partition("\n")[2]
         return f'{point[:12]} ("{subject[:100]}")'
 
-    def examine(self, point: str) -> Sighting:
+    def examine(self, point: str) -> BuildResult:
         # Untracked files stay, so that builds are incremental.
         self._git("checkout", "--force", "--detach", point)
         if problem := self._worktree.build(self._build):
-            return Sighting(Outcome.UNTESTED, problem)
+            return BuildResult(Outcome.UNTESTED, problem)
         try:
             return self.predicate.in_interpreter(str(self._launcher))
         except Unavailable as reason:
-            return Sighting(Outcome.UNTESTED, str(reason))
+            return BuildResult(Outcome.UNTESTED, str(reason))
 
     def side(self, bad: str, good: str) -> Side:
         is_later = self._worktree.attempt("merge-base", "--is-ancestor", bad, good).returncode == 0

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from shapefuzz.engine.graph.case import Case, Node
 from shapefuzz.engine.graph.listing import call
-from shapefuzz.fuzz.bisection.predicate import Outcome, Predicate, Sighting
+from shapefuzz.fuzz.bisection.predicate import BuildResult, Outcome, Predicate
 from shapefuzz.fuzz.triage.attribution import by_stage, responsible_pass
 from shapefuzz.fuzz.triage.first_node import cut, fewest_nodes
 from shapefuzz.oracles.judging.checker import Checker
@@ -24,7 +24,7 @@ def first_node(predicate: Predicate, checker: Checker) -> str:
         for node in case.nodes:
             if blamed in node.results and not case.gradients:
                 return f"Node: the first to go wrong is {_named(case, node)}."
-    seen: dict[int, Sighting] = {}
+    seen: dict[int, BuildResult] = {}
 
     def goes_wrong(count: int) -> bool:
         seen[count] = predicate.on(checker, cut(case, count))

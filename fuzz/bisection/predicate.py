@@ -31,7 +31,7 @@ class Outcome(Enum):
     UNTESTED = "cannot be tested"
 
 
-class Sighting(NamedTuple):
+class BuildResult(NamedTuple):
     outcome: Outcome
     detail: str = ""
 
@@ -68,7 +68,7 @@ class Predicate:
         rate = (self.hits + 1) / (self.samples + 2)  # Laplace's rule, which is never 0 or 1
         return math.ceil(math.log(RISK) / math.log(1 - rate))
 
-    def in_interpreter(self, python: str) -> Sighting:
+    def in_interpreter(self, python: str) -> BuildResult:
         """Raises Unavailable if the library does not start there."""
         oracle = copy(self.oracle)
         oracle.python = python
@@ -80,25 +80,25 @@ class Predicate:
                 raise Unavailable(f"it does not start: {problem}") from None
             return self.on(checker)
 
-    def on(self, checker: Checker, case: Case | None = None) -> Sighting:
+    def on(self, checker: Checker, case: Case | None = None) -> BuildResult:
         """`case` is a part of the case, to be run in its place."""
 
-        def run() -> Sighting:
+        def run() -> BuildResult:
             return self._sighting(run_alone(checker, case or self.case, self.after))
 
         try:
             return _telling(self._repeated(run) if self.hits else self._sampled(run))
         except Unavailable as reason:
-            return Sighting(Outcome.UNTESTED, str(reason))
+            return BuildResult(Outcome.UNTESTED, str(reason))
 
-    def _repeated(self, run: Callable[[], Sighting]) -> list[Sighting]:
+    def _repeated(self, run: Callable[[], BuildResult]) -> list[BuildResult]:
         seen = [run()]
         while len(seen) < self.tries and seen[-1].outcome in (Outcome.PASSES, Outcome.OTHER):
             seen.append(run())
         return seen
 
-    def _sampled(self, run: Callable[[], Sighting]) -> list[Sighting]:
-        seen: list[Sighting] = []
+    def _sampled(self, run: Callable[[], BuildResult]) -> list[BuildResult]:
+        seen: list[BuildResult] = []
         deadline = time.monotonic() + SAMPLING_SECONDS
         while len(seen) < MOST_SAMPLES:
             seen.append(run())
@@ -109,19 +109,19 @@ class Predicate:
         self.hits, self.samples = sum(s.outcome is Outcome.SAME for s in seen), len(seen)
         return seen
 
-    def _sighting(self, verdict: Verdict) -> Sighting:
+    def _sighting(self, verdict: Verdict) -> BuildResult:
         if verdict.kind == "agree":
-            return Sighting(Outcome.PASSES)
+            return BuildResult(Outcome.PASSES)
         if not verdict.judged:
             refused = verdict.kind == "unsupported"
-            return Sighting(Outcome.REFUSES if refused else Outcome.UNTESTED, verdict.message)
+            return BuildResult(Outcome.REFUSES if refused else Outcome.UNTESTED, verdict.message)
         seen = symptom(verdict)
         self.wanted = self.wanted or seen
         outcome = Outcome.SAME if self.wanted.covers(seen) else Outcome.OTHER
-        return Sighting(outcome, f"{verdict.kind}: {verdict.message}")
+        return BuildResult(outcome, f"{verdict.kind}: {verdict.message}")
 
 
-def _telling(seen: list[Sighting]) -> Sighting:
+def _telling(seen: list[BuildResult]) -> BuildResult:
     """One sight of the failure outweighs all else, and a build passes only if it always does."""
     order = [Outcome.SAME, Outcome.OTHER, Outcome.REFUSES, Outcome.UNTESTED, Outcome.PASSES]
     return min(seen, key=lambda sighting: order.index(sighting.outcome))

@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 from shapefuzz.engine.errors import quoted
 from shapefuzz.fuzz.bisection import installer
 from shapefuzz.fuzz.bisection.interpreters import nearest_first
-from shapefuzz.fuzz.bisection.predicate import Outcome, Predicate, Sighting
+from shapefuzz.fuzz.bisection.predicate import BuildResult, Outcome, Predicate
 from shapefuzz.fuzz.bisection.requirements import requirements_of
 from shapefuzz.fuzz.bisection.timeline import BisectionError, Edge, Say, Side, Test, Timeline
 from shapefuzz.oracles.process.nursery import Unavailable
@@ -68,7 +68,7 @@ class Releases(Timeline):
     def name(self, point: str) -> str:
         return f"{self._package} {point}"
 
-    def examine(self, point: str) -> Sighting:
+    def examine(self, point: str) -> BuildResult:
         wanted = requirements_of(self.predicate.oracle, self._package, Version(point), self._extra)
         uninstalled: list[str] = []
         unstarted: list[str] = []
@@ -82,7 +82,7 @@ class Releases(Timeline):
                 uninstalled.append(f"it does not install on Python 3.{minor}: {reason}")
             except Unavailable as reason:
                 unstarted.append(str(reason))
-        return Sighting(Outcome.UNTESTED, [*unstarted, *uninstalled][0])
+        return BuildResult(Outcome.UNTESTED, [*unstarted, *uninstalled][0])
 
     def side(self, bad: str, good: str) -> Side:
         return Side.EARLIER if Version(good) < Version(bad) else Side.LATER

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import ClassVar, NamedTuple
 
-from shapefuzz.fuzz.bisection.predicate import Outcome, Predicate, Sighting
+from shapefuzz.fuzz.bisection.predicate import BuildResult, Outcome, Predicate
 
 Say = Callable[[str], None]
 Test = Callable[[Outcome], bool]
@@ -36,9 +36,9 @@ class Timeline:
 
     def __init__(self, predicate: Predicate, say: Say) -> None:
         self.predicate, self._say = predicate, say
-        self.seen: dict[str, Sighting] = {}  # in the order in which they were tried
+        self.seen: dict[str, BuildResult] = {}  # in the order in which they were tried
 
-    def at(self, point: str) -> Sighting:
+    def at(self, point: str) -> BuildResult:
         if point not in self.seen:
             seen = self.examine(point)
             is_repeat = seen in self.seen.values() and seen.outcome is Outcome.SAME
@@ -46,7 +46,7 @@ class Timeline:
             self._say(f"{self.name(point)}: {seen.outcome.value if is_repeat else seen}")
         return self.seen[point]
 
-    def examine(self, point: str) -> Sighting:
+    def examine(self, point: str) -> BuildResult:
         raise NotImplementedError
 
     def name(self, point: str) -> str:

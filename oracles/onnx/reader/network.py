@@ -17,7 +17,7 @@ from shapefuzz.oracles.onnx.reader import functions, parsing
 from shapefuzz.oracles.onnx.reader.graph import Origin
 from shapefuzz.oracles.onnx.reader.model import check_sizes
 from shapefuzz.oracles.onnx.reader.rules.base import RULES
-from shapefuzz.oracles.onnx.reader.translate import Scope, Translation, bound
+from shapefuzz.oracles.onnx.reader.translate import Namespace, Translation, bound
 
 BATCH, CHANNELS, PIXELS, LENGTH = 2, 3, 224, 32  # for the dims that the user gives no size
 
@@ -130,7 +130,7 @@ class _NodeReader:
         graph = helper.make_graph([node], "node", inputs, outputs)
         alone = helper.make_model(graph, opset_imports=self._model.opset_import)
         source = parsing.read(alone, {}, RULES)
-        scope = Scope({x: self.scope[x] for x in operands})
+        scope = Namespace({x: self.scope[x] for x in operands})
         scope.update({x: self.graph.constant(*data) for x, data in source.initializers.items()})
         for step in source.steps:
             self._translation.run(step, scope)

@@ -15,7 +15,7 @@ class Data(NamedTuple):
     values: tuple[Any, ...]  # in row-major order; a single value stands for all
 
 
-class Step(NamedTuple):
+class ModelNode(NamedTuple):
     """An ONNX node. An empty name is an operand or a result that is left out."""
 
     op: str
@@ -32,7 +32,7 @@ class Step(NamedTuple):
 class Source(NamedTuple):
     inputs: Mapping[str, Type]
     initializers: Mapping[str, Data]
-    steps: tuple[Step, ...]
+    steps: tuple[ModelNode, ...]
     outputs: tuple[str, ...]
     opset: int
     given: Mapping[str, Data]  # the inputs whose values the user chose

@@ -7,7 +7,7 @@ import pytest
 from packaging.version import Version
 
 from shapefuzz.fuzz.bisection import installer, releases, search
-from shapefuzz.fuzz.bisection.predicate import Outcome, Sighting
+from shapefuzz.fuzz.bisection.predicate import BuildResult, Outcome
 from shapefuzz.fuzz.bisection.releases import Releases
 from shapefuzz.fuzz.bisection.timeline import BisectionError, Untestable
 
@@ -30,7 +30,7 @@ def history(monkeypatch):
 
             def examine(self, point):
                 self.tried.append(int(point))
-                return Sighting(LETTERS[letters[int(point)]])
+                return BuildResult(LETTERS[letters[int(point)]])
 
         versions = [Version(str(number)) for number in range(len(letters))]
         monkeypatch.setattr(installer, "releases", lambda *_: versions)

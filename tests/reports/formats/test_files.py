@@ -202,7 +202,7 @@ def eager(run, family):
         ("no bfloat16", lambda r: with_counts(r, reasons=Counter([("a", "b", "no bfloat16")]))),
         ("Allowances", lambda r: with_counts(r, allowances=Counter([("a", "b", "c", 2, 0, "d")]))),
         ("Left out: no GPU", lambda run: replace(run, left_out={"torch:cuda": "no GPU"})),
-        ("did not get to confirm", lambda run: replace(run, untriaged=[("torch", "value", "g1")])),
+        ("no time to explain", lambda run: replace(run, untriaged=[("torch", "value", "g1")])),
         ("Trends over 3 nights", lambda run: one_of_each_status()),
         ("Fixed since the run before", lambda run: one_of_each_status()),
         ("could not judge", lambda run: run_with(replace(entry("a"), outcome="unjudged"))),
