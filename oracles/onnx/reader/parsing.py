@@ -19,7 +19,7 @@ from shapefuzz.engine.numerics import dtypes
 from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.oracles.onnx.reader import functions
 from shapefuzz.oracles.onnx.reader.names import Namer, is_valid
-from shapefuzz.oracles.onnx.reader.source import Data, ModelNode, Source
+from shapefuzz.oracles.onnx.reader.source import Data, OnnxNode, Source
 
 TOO_LARGE = (
     f"its constants do not fit in a case file, which holds at most {MAX_FILE_BYTES >> 20} MiB; "
@@ -69,8 +69,8 @@ def load(path: Path) -> Any:
 
 
 def definition(
-    step: ModelNode, types: Sequence[Type | None], supported: Container[str]
-) -> list[ModelNode] | None:
+    step: OnnxNode, types: Sequence[Type | None], supported: Container[str]
+) -> list[OnnxNode] | None:
     """The steps of the op's function body, if it has one, for operands of these types."""
     protos = [x and functions.tensor_type(x.dtype.name, x.shape) for x in types]
     if not (body := functions.body(step.node, step.opset, protos)):
@@ -227,11 +227,11 @@ def _trimmed(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(names[: max((i for i, name in enumerate(names, 1) if name), default=0)])
 
 
-def _step(original: Any, opset: int, tensors: Tensors) -> ModelNode:
+def _step(original: Any, opset: int, tensors: Tensors) -> OnnxNode:
     node = copy(original)
     node.domain = ""
     attrs: dict[str, Any] = {}
-    step = ModelNode(node.op_type, _trimmed(node.input), _trimmed(node.output), attrs, node, opset)
+    step = OnnxNode(node.op_type, _trimmed(node.input), _trimmed(node.output), attrs, node, opset)
     with at(step):
         # Tensors come first, because the checker would go looking for external data.
         for attribute in node.attribute:

@@ -15,7 +15,7 @@ class Data(NamedTuple):
     values: tuple[Any, ...]  # in row-major order; a single value stands for all
 
 
-class ModelNode(NamedTuple):
+class OnnxNode(NamedTuple):
     """An ONNX node. An empty name is an operand or a result that is left out."""
 
     op: str
@@ -32,7 +32,7 @@ class ModelNode(NamedTuple):
 class Source(NamedTuple):
     inputs: Mapping[str, Type]
     initializers: Mapping[str, Data]
-    steps: tuple[ModelNode, ...]
+    steps: tuple[OnnxNode, ...]
     outputs: tuple[str, ...]
     opset: int
     given: Mapping[str, Data]  # the inputs whose values the user chose

@@ -16,7 +16,7 @@ from shapefuzz.oracles.onnx.reader.names import Namer, is_valid
 from shapefuzz.oracles.onnx.reader.parsing import definition
 from shapefuzz.oracles.onnx.reader.rewrites import rewrites
 from shapefuzz.oracles.onnx.reader.rules.base import RULES, apply
-from shapefuzz.oracles.onnx.reader.source import ModelNode, Source
+from shapefuzz.oracles.onnx.reader.source import OnnxNode, Source
 
 _EXPANDED = "is expanded from its function body"
 
@@ -77,7 +77,7 @@ class Translation:
         self._hints: dict[str, str] = {}  # for naming what a rule made on the way to its result
         self._written: list[tuple[str, list[Node], list[str]]] = []  # op, nodes and remarks
 
-    def add(self, step: ModelNode) -> None:
+    def add(self, step: OnnxNode) -> None:
         g, stem = self.graph, next(filter(None, step.results), "")
         inputs, first, g.remarks = len(g.inputs), len(g.nodes), []
         self.run(step, self.values)
@@ -86,7 +86,7 @@ class Translation:
         self._hints |= {name: f"{stem}.{node.op}" for node in nodes for name in node.results}
         self._written.append((step.op, nodes, g.remarks))
 
-    def run(self, step: ModelNode, scope: Namespace) -> None:
+    def run(self, step: OnnxNode, scope: Namespace) -> None:
         operands = [scope[name] if name else None for name in step.operands]
         results: Sequence[Traced | None]
         try:
@@ -101,7 +101,7 @@ class Translation:
         # An op with nothing to do still needs a node, to carry its name.
         scope.define(step.results, (y("copy") if y and y in operands else y for y in results))
 
-    def _by_rule(self, step: ModelNode, operands: Sequence[Traced | None]) -> list[Traced]:
+    def _by_rule(self, step: OnnxNode, operands: Sequence[Traced | None]) -> list[Traced]:
         if step.op not in RULES:
             raise CaseError("it has no rule")
         g = self.graph
@@ -111,7 +111,7 @@ class Translation:
             g.remarks += [f"has its run-time operand {role!r} fixed" for role in g.given_roles]
         return results
 
-    def _by_body(self, step: ModelNode, operands: Sequence[Traced | None]) -> list[Traced | None]:
+    def _by_body(self, step: OnnxNode, operands: Sequence[Traced | None]) -> list[Traced | None]:
         types = [Type(x.dtype, x.shape) if x else None for x in operands]
         scope = Namespace()
         scope.define(map(functions.operand, range(len(operands))), operands)

@@ -14,7 +14,7 @@ from shapefuzz.engine.errors import CaseError, quoted
 from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.engine.ops.traced import Traced
 from shapefuzz.oracles.onnx.reader.graph import Graph
-from shapefuzz.oracles.onnx.reader.source import ModelNode
+from shapefuzz.oracles.onnx.reader.source import OnnxNode
 
 Reading: TypeAlias = Callable[..., Traced | list[Traced]]
 _Reading = TypeVar("_Reading", bound=Reading)
@@ -49,7 +49,7 @@ def unsupported(attribute: str, value: object) -> CaseError:
     return CaseError(f"{attribute}={quoted(value)} is not supported")
 
 
-def apply(g: Graph, step: ModelNode, operands: Sequence[Traced | None]) -> list[Traced]:
+def apply(g: Graph, step: OnnxNode, operands: Sequence[Traced | None]) -> list[Traced]:
     function, attrs = RULES[step.op], dict(step.attrs)
     parameters = signature(function).parameters
     named = [name for name, p in parameters.items() if p.kind is Parameter.KEYWORD_ONLY]
