@@ -1,11 +1,14 @@
 """torch's own names for the ops in a program's text."""
 
+import re
+
 from shapefuzz.oracles.codegen.expressions import functions_in
 
 # These are written in Python, and no ATen op has their name and meaning.
 _COMPOSED = """cross_entropy fold grid_sample interpolate local_response_norm logsigmoid lp_pool1d
     lp_pool2d lp_pool3d normalize softsign unfold""".split()
 _RENAMED = {"float": "to", "double": "to", "long": "to", "bool": "to", "tolist": "item"}
+_OUTSIDE_ATEN = re.compile(r"torch\.ops\.(?!aten\.)(\w+\.\w+)[\w.]*")  # less its overload
 _OPERATORS = {
     "+": "add",
     "-": "sub",
@@ -34,5 +37,7 @@ def _name_of(function: str) -> str:
 
 def aten_ops_in(expression: object) -> list[str]:
     """Such as `aten.tril`, however the call is spelled."""
-    operators = (_OPERATORS[word] for word in str(expression).split() if word in _OPERATORS)
-    return list(map(_name_of, [*functions_in(expression), *operators]))
+    text = str(expression)
+    functions = functions_in(_OUTSIDE_ATEN.sub("", text))
+    operators = (_OPERATORS[word] for word in text.split() if word in _OPERATORS)
+    return [*_OUTSIDE_ATEN.findall(text), *map(_name_of, [*functions, *operators])]
