@@ -21,6 +21,7 @@ from shapefuzz.oracles.judging.verdict import (
     OUT_OF_BOUNDS,
     WRONG_SIGN,
     Difference,
+    Pack,
     Verdict,
 )
 from shapefuzz.oracles.spec import SpecError, oracle_from
@@ -81,6 +82,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     bisection: tuple[str, ...] = ()  # sentences from `shapefuzz bisect`
     model_nodes: tuple[str, ...] = ()  # the model's own names for the nodes in which it was found
     kernel: str = ""  # the file that declares the oracle, if that is a user's kernel
+    pack: Pack | None = None  # the cases with which it must share a program, in order to fail
     scope: Scope | None = None
     controls: tuple[dict[str, Any], ...] = ()  # as case files, which are read only to be run
 
@@ -103,6 +105,8 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     def is_shown_by(self, verdict: Verdict) -> bool:
         """Whether the verdict is a failure of this sort. With no message, any wording is."""
+        if verdict.pack and not self.pack:
+            return False
         ours, theirs = self.symptom, symptom(verdict)
         return ours.kind == theirs.kind and (not ours.wording or ours.covers(theirs))
 
@@ -116,6 +120,10 @@ class Finding:
     def oracle(self, python: str | None = None) -> Oracle:
         return oracle_from(self.facts.spec, python, stored=True)
 
+    @property
+    def needs_other_cases(self) -> bool:
+        return bool(self.after or self.facts.pack)
+
     def sighting(self) -> Sighting:
         return sighting(self.oracle(), self.case, self.facts.symptom, self.facts.node)
 
@@ -125,7 +133,7 @@ class Finding:
         if self.facts.scope:
             return self.facts.scope
         scope = narrowest(self.sighting(), self.facts.optimiser_pass, only_unusual=True)
-        return scope.passing_alone(self.facts.node) if self.after else scope
+        return scope.passing_alone(self.facts.node) if self.needs_other_cases else scope
 
     def may_hold(self, seen: Sighting) -> bool:
         """Whether it is worth running, to see if a failure is this bug. Its error may have been
@@ -220,6 +228,9 @@ def _finding(case: Case, data: Any) -> Finding:
     except (msgspec.ValidationError, SpecError, UnicodeError) as error:
         raise CaseError(str(error)) from None
     _check(finding.facts)
+    if facts.pack:
+        with at("pack"):
+            facts.pack.around(case)
     return finding
 
 

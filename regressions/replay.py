@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.oracles.judging.checker import Checker
-from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.oracles.judging.verdict import Pack, Verdict
 from shapefuzz.regressions.finding import Finding
 from shapefuzz.regressions.symptom import symptom
 
@@ -18,12 +18,19 @@ def run_alone(checker: Checker, case: Case, after: Sequence[Case] = ()) -> Verdi
     return checker.check([*after, case])[-1]
 
 
+def run_packed(checker: Checker, case: Case, pack: Pack | None) -> Verdict:
+    """The verdict in a fresh worker, in one program with the cases of the `pack`."""
+    checker.refresh()
+    return checker.check_in(pack, case)
+
+
 def replay(checker: Checker, case: Case, finding: Finding | None) -> Verdict:
     """A case whose result is known to vary passes only if it does so several times running."""
-    verdict = run_alone(checker, case, finding.after if finding else ())
+    after, pack = (finding.after, finding.facts.pack) if finding else ((), None)
+    verdict = run_packed(checker, case, pack) if pack else run_alone(checker, case, after)
     for _ in range(FLAKY_TRIES if finding and finding.facts.may_vary else 0):
         if verdict.kind == "agree":
-            [verdict] = checker.check([case])
+            verdict = checker.check_in(pack, case)
     return verdict
 
 

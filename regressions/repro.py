@@ -2,15 +2,17 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.transform import plain_names, renamed
 from shapefuzz.engine.values.draws import Draws
 from shapefuzz.oracles.base import Oracle
-from shapefuzz.oracles.codegen.program import Program, listed
+from shapefuzz.oracles.codegen.program import listed
 from shapefuzz.oracles.judging.checker import SMALL_CASE_MEMORY, allowance
 from shapefuzz.oracles.judging.comparing import MOST_DIFFERENCES, Expectation
+from shapefuzz.oracles.judging.packs import translated
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.judging.verdict import LEAK
 from shapefuzz.oracles.process.leaks import LEAST_LEAK
@@ -42,10 +44,11 @@ def _header(oracle: Oracle, finding: Finding | None) -> list[str]:
     return lines + [line for text in story for line in _comment(text)] + [""]
 
 
-def _translated(oracle: Oracle, case: Case) -> str:
-    program = Program(standalone=True)
-    oracle.translate([case], program)
-    return program.text
+def _group(oracle: Oracle, trial: Trial, finding: Finding | None) -> list[Trial]:
+    """All that its program holds."""
+    pack = finding.facts.pack if finding and oracle.pack > 1 else None
+    cases = pack.around(trial.case) if pack else [trial.case]
+    return [trial if case is trial.case else Trial(oracle, case) for case in cases]
 
 
 def _check(expected: Expectation, variable: str) -> list[str]:
@@ -68,7 +71,7 @@ def _check(expected: Expectation, variable: str) -> list[str]:
     return [f"check({typed}, [{listed(map(repr, expected.values))}]{at}{signed})"]
 
 
-def _checks(trial: Trial, kind: str | None) -> list[str]:
+def _checks(trial: Trial, group: Sequence[Trial], kind: str | None) -> list[str]:
     if trial.case.invalid:
         return [
             "try:",
@@ -79,6 +82,9 @@ def _checks(trial: Trial, kind: str | None) -> list[str]:
             '    report("the call", "a refusal", "an answer", False)',
         ]
     lines = ["runs = run()"]
+    if len(group) > 1:
+        own = f"{group.index(trial)}::{len(group)}"
+        lines = [f"runs = iter(list(run())[{own}])  # those of program_{group.index(trial)}"]
     for expectations in trial.expectations:
         lines.append("inputs, results = next(runs)")
         inputs = [e for e in expectations if e.is_input]
@@ -127,12 +133,13 @@ def reproducer(
         wrong_at = finding.facts.wrong_at[:MOST_DIFFERENCES]
         trial.look_at(finding.facts.binding, names.get(node, node), wrong_at)
     kind = finding.facts.kind if finding else None
-    program, steps = _translated(oracle, trial.case), _checks(trial, kind)
+    group = _group(oracle, trial, finding)
+    program, steps = translated(oracle, group, standalone=True).text, _checks(trial, group, kind)
     if finding and finding.facts.cause == LEAK:
         runs = 2 * SMALL_CASE_MEMORY // LEAST_LEAK
         steps = [f"for _ in range({runs}):  # each run keeps memory", "    list(run())", *steps]
     for number, earlier in reversed(list(enumerate(finding.after if finding else ()))):
-        body = _translated(oracle, Trial(oracle, earlier).case)
+        body = translated(oracle, [Trial(oracle, earlier)], standalone=True).text
         body += "\ntry:\n    list(run())\nexcept Exception:\n    pass\n"
         program = f"def earlier_{number}():\n{textwrap.indent(body, '    ')}\n\n{program}"
         steps.insert(0, f"earlier_{number}()")
@@ -142,7 +149,7 @@ def reproducer(
     entry = "main()"
     # Any failure may come back as a crash, but a second process gets in a debugger's way.
     if kind in ("crash", "timeout", "memory"):
-        seconds, memory = allowance(oracle, [trial], limits or Limits())
+        seconds, memory = allowance(oracle, group, limits or Limits())
         entry = f"watched(main, seconds={seconds + START_SECONDS:g}, memory={memory})"
     ending = f'if __name__ == "__main__":\n    {entry}\n    print("PASS")\n'
     parts = (Path(__file__).parent / "repro_parts.py").read_text(encoding="utf-8")

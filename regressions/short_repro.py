@@ -154,7 +154,7 @@ def short_repro(finding: Finding) -> ShortRepro:
         last = len(trial.expectations) - 1
         turn = last if facts.kind in _DEATHS else facts.binding
         if 0 <= turn <= last and (script := oracle.script(trial.case, turn)):
-            needs_more_runs = finding.after or facts.cause == LEAK
+            needs_more_runs = finding.needs_other_cases or facts.cause == LEAK
             check = [] if needs_more_runs else _check(facts, trial, turn, script)
             text = _assembled(oracle, [*script.lines, *check]) if check else ""
             subject = script.values.get(str(facts.node), "") if check else ""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shapefuzz.fuzz.campaign.lane import Lane
 from shapefuzz.fuzz.campaign.messages import NO_TIME, Replay
 from shapefuzz.oracles.base import Oracle
-from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.oracles.judging.verdict import CUT_OFF, Verdict
 from shapefuzz.reports.model.run import Run
 from shapefuzz.reports.wording import counted
 
@@ -99,7 +99,9 @@ def too_few_verdicts(run: Run, title: str) -> str:
     if not judged:
         return f"{title} ran no case: {tally.commonest_reason(title)}"
     # Whoever starts a `run` sees its skips, and may have chosen them, as with a small --memory.
-    due = cases if run.command == "nightly" else cases - tally.totals(title)["skipped"]
+    # A night excuses only those at its end, where each job may lose a whole pack.
+    cut_off = tally.reasons[title, CUT_OFF.kind, CUT_OFF.message]
+    due = cases - (cut_off if run.command == "nightly" else tally.totals(title)["skipped"])
     if due >= FEWEST_CASES and judged < LEAST_SHARE_JUDGED * due:
         reason = tally.commonest_reason(title)
         return f"{title} judged only {judged:,} of {cases:,} cases. The commonest reason: {reason}"

@@ -52,9 +52,15 @@ class Failure:
             differences=verdict.differences,
             binding=verdict.binding,
             wrong_at=verdict.wrong_at,
+            pack=verdict.pack,
         )
         finding = Finding(oracle.adapted(self.case), facts, after).amended(**more)
         scope = narrowest(self.sighting(oracle), finding.facts.optimiser_pass)
+        if verdict.pack:
+            scope = scope.passing_alone(verdict.node)
+            count = len(verdict.pack.others)
+            remark = f"It fails in one program with the {count} other case(s) of its `pack`."
+            finding = finding.amended(remarks=(*finding.facts.remarks, remark))
         return named(finding.amended(scope=scope))
 
 

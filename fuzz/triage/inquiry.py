@@ -14,16 +14,16 @@ from shapefuzz.fuzz.triage.controls import measured
 from shapefuzz.fuzz.triage.failure import UNMINIMISED, Failure, named
 from shapefuzz.fuzz.triage.first_node import first_to_go_wrong
 from shapefuzz.fuzz.triage.known import KnownBugs
-from shapefuzz.fuzz.triage.shrinking import StillFails, needed_before
+from shapefuzz.fuzz.triage.shrinking import StillFails, in_a_smaller_pack, needed_before
 from shapefuzz.fuzz.triage.tiers import cheapest, is_one_parts, parts_at_fault
 from shapefuzz.oracles.judging.checker import Checker
-from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.oracles.judging.verdict import Pack, Verdict
 from shapefuzz.oracles.kernels.oracle import KernelOracle
 from shapefuzz.oracles.process.clocks import OutOfTime
 from shapefuzz.regressions.baselines import baselines
 from shapefuzz.regressions.environment import environment
 from shapefuzz.regressions.finding import Finding
-from shapefuzz.regressions.replay import run_alone
+from shapefuzz.regressions.replay import run_alone, run_packed
 from shapefuzz.regressions.symptom import symptom
 
 REPEATS = 3
@@ -60,6 +60,12 @@ class Inquiry:
 
     def cut_down(self, earlier: Earlier) -> Finding | None:
         """Takes away what the failure does not need. It gives the known bug that then shows."""
+        if pack := self.failure.verdict.pack:
+            if bug := self.known.holding(self.failure, passes_alone=True):
+                return bug
+            self._cut_down_the_pack(pack)
+            if self.passes_alone:  # or else one of its cases has proved to fail alone
+                return None
         checker, whole = self.checker, self.failure
         if checker.oracle.tiers:
             self.failure = cheapest(checker, whole)
@@ -90,18 +96,30 @@ class Inquiry:
         elif parts:
             self.remarks.append(f"It passes without {' or '.join(parts)}.")
 
-    def _alone(self) -> Verdict:
+    def _cut_down_the_pack(self, pack: Pack) -> None:
+        self.passes_alone = True
+        end = time.monotonic() + self.seconds
+        if self._comes_back():
+            self.failure = in_a_smaller_pack(self.checker, self.failure, pack, end)
+        else:
+            self._note_that_it_failed_once()
+        self.passes_alone = self.failure.verdict.pack is not None
+        is_in_time = time.monotonic() < end and self.checker.seconds_left > 0
+        self.is_finished = self.passes_alone and is_in_time
+
+    def _again(self) -> Verdict:
         """Runs the case in a fresh worker, and notes the words of its error that have changed."""
-        failure, verdict = self.failure, run_alone(self.checker, self.failure.case)
+        failure = self.failure
+        verdict = run_packed(self.checker, failure.case, failure.verdict.pack)
         if not failure.is_like(verdict) and verdict.node == failure.verdict.node:
             joined = failure.symptom.joined(symptom(verdict))
             self.failure = replace(failure, wording=joined.wording) if joined else failure
         return verdict
 
     def _comes_back(self) -> bool:
-        again = [self._alone()]
+        again = [self._again()]
         if self.failure.wording or not self.failure.is_like(again[0]):
-            again += [self._alone() for _ in range(REPEATS - 1)]
+            again += [self._again() for _ in range(REPEATS - 1)]
         repeats = list(filter(self.failure.is_like, again))
         self.is_flaky = len(repeats) < len(again)
         self.varies = self.is_flaky or repeats[0].checksum != self.failure.verdict.checksum
@@ -156,7 +174,11 @@ class Inquiry:
         elif kind == "memory":
             self.counts = False  # the machine may have been short of it
         else:
-            self.remarks.append(f"It failed once ({kind}), and not in {REPEATS} fresh workers.")
+            self._note_that_it_failed_once()
+
+    def _note_that_it_failed_once(self) -> None:
+        kind = self.failure.verdict.kind
+        self.remarks.append(f"It failed once ({kind}), and not in {REPEATS} fresh workers.")
 
     def finding(self, others: Sequence[Checker] = ()) -> Finding:
         """With as much of its scope and remarks as there is time for."""
@@ -187,13 +209,12 @@ def _with_remarks(checker: Checker, finding: Finding, others: Sequence[Checker])
         advice = oracle.advice_on(finding.case) if finding.facts.kind == "value" else []
         return finding.amended(remarks=(*finding.facts.remarks, *advice))
     elsewhere = second_opinions(others, finding.case, checker.seconds_left)
+    remarks = [*finding.facts.remarks, *baselines(checker, finding)]
+    if not finding.facts.pack:  # these come of running the case alone, which would always pass
+        remarks += remarks_on(checker, finding.case, elsewhere)
     return finding.amended(
         elsewhere={title: verdict.kind for title, verdict in elsewhere.items()},
-        remarks=(
-            *finding.facts.remarks,
-            *baselines(checker, finding),
-            *remarks_on(checker, finding.case, elsewhere),
-        ),
+        remarks=tuple(remarks),
     )
 
 

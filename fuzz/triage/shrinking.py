@@ -1,21 +1,25 @@
-"""Makes a failure smaller: its case, or the list of cases that must run before it."""
+"""Makes a failure smaller: its case, or the list of cases that must run before it or with it."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.fuzz.minimiser.search import Enough
 from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.oracles.judging.checker import Checker
-from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.oracles.judging.verdict import Pack, Verdict
 from shapefuzz.oracles.process.clocks import OutOfTime
 from shapefuzz.regressions.finding import Finding
-from shapefuzz.regressions.replay import run_alone
+from shapefuzz.regressions.replay import run_alone, run_packed
 
 MOST_TRIES = 3000
 HURRIED_TIMEOUT = 0.5
+_OF_A_WHOLE_PROGRAM = ("error", "crash", "timeout", "memory")
+
+T = TypeVar("T")
 
 
 def patience(checker: Checker, kind: str) -> float | None:
@@ -48,7 +52,7 @@ class StillFails:
 
     def first_failing(self, cases: Sequence[Case]) -> int | None:
         """Wrong results are sought in one pack. An error would only spoil it."""
-        if self.first.verdict.kind in ("error", "crash", "timeout", "memory"):
+        if self.first.verdict.kind in _OF_A_WHOLE_PROGRAM:
             return next((i for i, case in enumerate(cases) if self(case)), None)
         with self._a_try():
             pairs = enumerate(zip(cases, self.checker.glance(cases)))
@@ -86,6 +90,18 @@ class StillFails:
         return True
 
 
+def _fewest(kept: list[T], suffice: Callable[[list[T]], bool], end: float) -> list[T]:
+    width = len(kept)
+    while width > 1:
+        width = (width + 1) // 2
+        for start in reversed(range(0, len(kept), width)):
+            if time.monotonic() > end:
+                return kept
+            fewer = kept[:start] + kept[start + width :]
+            kept = fewer if suffice(fewer) else kept
+    return kept
+
+
 def needed_before(
     checker: Checker, failure: Failure, earlier: Sequence[Case], end: float
 ) -> tuple[Case, ...]:
@@ -94,15 +110,34 @@ def needed_before(
     def brings_it_back(cases: Sequence[Case]) -> bool:
         return bool(cases) and failure.is_like(run_alone(checker, failure.case, cases))
 
-    kept = list(earlier)
-    if not brings_it_back(kept):
-        return ()
-    width = len(kept)
-    while width > 1:
-        width = (width + 1) // 2
-        for start in reversed(range(0, len(kept), width)):
-            if time.monotonic() > end:
-                return tuple(kept)
-            fewer = kept[:start] + kept[start + width :]
-            kept = fewer if brings_it_back(fewer) else kept
-    return tuple(kept)
+    return tuple(_fewest(list(earlier), brings_it_back, end)) if brings_it_back(earlier) else ()
+
+
+def in_a_smaller_pack(checker: Checker, failure: Failure, pack: Pack, end: float) -> Failure:
+    """At the first tier that fails, and with few of the other cases or none. If the program fails
+    as a whole, its own case may go too, and another then stands for it.
+    """
+    cases, smallest = pack.around(failure.case), failure
+    is_whole = failure.verdict.kind in _OF_A_WHOLE_PROGRAM
+
+    def fails(chosen: Sequence[Case], place: int) -> bool:
+        nonlocal smallest
+        smaller = Pack.of(chosen, place) if len(chosen) > 1 else None
+        verdict = run_packed(checker, chosen[place], smaller)
+        if is_like := failure.is_like(verdict):
+            smallest = replace(failure, case=chosen[place], verdict=verdict)
+        return is_like
+
+    def suffice(places: list[int]) -> bool:
+        if not is_whole:
+            places = sorted([*places, pack.place])
+        own = places.index(pack.place) if pack.place in places else 0
+        return bool(places) and fails([cases[i] for i in places], own)
+
+    with suppress(OutOfTime):
+        for cheaper in reversed(list(zip(*map(checker.oracle.cheaper, cases)))):
+            if not fails(cheaper, pack.place):
+                break
+            cases = list(cheaper)
+        _fewest([i for i in range(len(cases)) if is_whole or i != pack.place], suffice, end)
+    return smallest

@@ -22,7 +22,7 @@ def _on_failure(oracle: Oracle, trial: Trial, program: Program, answer: Answer |
     if isinstance(answer, Death):
         if answer.kind in ("killed", "starved"):
             return Verdict("skipped", f"the worker {answer.message}")
-        if answer.kind != "crash" and size:
+        if answer.kind != "crash" and size and not answer.is_stuck:
             return Verdict("skipped", f"a {size} case ran out of {answer.kind.removesuffix('out')}")
         return Verdict(answer.kind, answer.message, program.node_at(answer.line))
     runs, node = answer.runs, program.node_at(answer.line)

@@ -4,8 +4,9 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Self
 
@@ -16,13 +17,15 @@ from shapefuzz.oracles.base import Alibi, Oracle, Unsupported
 from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.answers import verdict_on
 from shapefuzz.oracles.judging.footprint import size_of, sole_use_of_memory
-from shapefuzz.oracles.judging.packs import for_worker, packed, split, translated
+from shapefuzz.oracles.judging.packs import Outcome, for_worker, outcome_of, packed, translated
 from shapefuzz.oracles.judging.trial import HUGE_BYTES, Trial
-from shapefuzz.oracles.judging.verdict import LEAK, Verdict
+from shapefuzz.oracles.judging.unpacking import Unpacking
+from shapefuzz.oracles.judging.verdict import CUT_OFF, LEAK, Pack, Verdict
 from shapefuzz.oracles.process.clocks import Cutoff, OutOfTime
 from shapefuzz.oracles.process.leaks import LEAST_LEAK, MOST_GROWTH, LeakCheck
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.oracles.process.nursery import Answer, Death, Nursery, Unavailable, Worker
+from shapefuzz.oracles.process.pace import Hang, Pace
 
 SMALL_CASE_MEMORY = 2**30  # a small case that needs more than this is a `memory` finding
 SLOWEST_BYTES_PER_SECOND = 2**28  # a huge case gets time for its tensors at this rate
@@ -87,7 +90,8 @@ class Checker:
         self.oracle, self.limits, self._nursery = oracle, limits, nursery
         self._cutoff, self._leaks = cutoff or Cutoff(), LeakCheck()
         self._confirms = True  # a failure in a pack is run again alone
-        self._worker = Worker(nursery, oracle.start(), self._cutoff)
+        self._pace = Pace(limits.timeout, oracle.compile_seconds)
+        self._worker = self._new_worker()
         self.facts = dict(self._worker.facts)
         free = self.facts.pop("device_memory", None)
         # A tenth of a device is left for the library's own workspaces and for other jobs' contexts.
@@ -155,7 +159,7 @@ class Checker:
     def judge(
         self, prepared: Sequence[Trial | Verdict], *, timeout: float | None = None, pack: int = 1
     ) -> list[Verdict]:
-        """Up to `pack` small cases share a program. Only a failure that happens alone counts."""
+        """Up to `pack` small cases share a program. A failure that needs it has a `pack`."""
         limits = replace(self.limits, timeout=timeout) if timeout else self.limits
         trials = [trial for trial in prepared if isinstance(trial, Trial)]
         verdicts: dict[Trial, Verdict] = {}
@@ -163,6 +167,20 @@ class Checker:
             raise OutOfTime
         self._judge(trials, verdicts, limits, pack, math.inf)
         return [verdicts[item] if isinstance(item, Trial) else item for item in prepared]
+
+    def check_in(self, pack: Pack | None, case: Case) -> Verdict:
+        """In one program with the others, as a reproducer has it, if the oracle has packs."""
+        if pack is None or self.oracle.pack == 1:
+            return self.check([case])[0]
+        group = []
+        for item in map(self.prepare, pack.around(case)):
+            if isinstance(item, Verdict):
+                return item
+            group.append(item)
+        if len({self.oracle.pack_of(x.case) for x in group}) > 1 or any(x.huge for x in group):
+            return Verdict("unsupported", "the cases of its pack cannot share a program")
+        verdict = self._together(group, self.limits, standalone=True).verdicts[group[pack.place]]
+        return replace(verdict, pack=pack) if verdict.failed else verdict
 
     def glance(self, cases: Sequence[Case]) -> list[Verdict]:
         """In packs, where a wrong result is not confirmed alone."""
@@ -175,8 +193,10 @@ class Checker:
     def judge_for(self, seconds: float, trials: Sequence[Trial]) -> dict[Trial, Verdict]:
         """The verdicts that there is time for. Only the first program may start after `seconds`."""
         verdicts: dict[Trial, Verdict] = {}
-        with suppress(OutOfTime):
+        try:
             self._judge(trials, verdicts, self.limits, self.oracle.pack, time.monotonic() + seconds)
+        except OutOfTime:
+            return dict.fromkeys(trials, CUT_OFF) | verdicts
         return verdicts
 
     def _judge(
@@ -211,16 +231,21 @@ class Checker:
     ) -> None:
         small = [trial for trial in trials if not trial.huge]
         if pack == 1:
-            self._run([[trial] for trial in small], verdicts, limits, until)
+            self._run(small, verdicts, limits, until)
+        unpacking = Unpacking(
+            verdicts,
+            lambda trial: self._run([trial], verdicts, limits, math.inf),
+            partial(self._together, limits=limits),
+            self.refresh,
+            self._confirms,
+        )
         packs = self._packs(small, verdicts, limits, pack) if pack > 1 else []
         for group in [*packs, *([trial] for trial in trials if trial.huge)]:
             if verdicts and time.monotonic() > until:
                 return
             takes_turns = group[0].huge and group[0].footprint >= HUGE_BYTES
             with sole_use_of_memory() if takes_turns else nullcontext():
-                groups = [group]
-                while groups:
-                    groups = self._run(groups, verdicts, limits, math.inf)
+                unpacking.run(group)
 
     def _packs(
         self, trials: list[Trial], verdicts: dict[Trial, Verdict], limits: Limits, pack: int
@@ -232,7 +257,7 @@ class Checker:
             self._live_worker().submit(
                 [(text + self.oracle.rehearsal, data, reads[:1], False)], limits.memory
             )
-            answer = self._answer([trial], limits)
+            answer = self._answer([trial], limits, is_compiled=False)
             if isinstance(answer, Answer) and not answer.error:
                 sound.append(trial)
             elif (verdict := verdict_on(self.oracle, trial, trial.program, answer)).failed:
@@ -241,49 +266,83 @@ class Checker:
                 verdicts[trial] = verdict
         return packed(self.oracle, sound, pack) + alone
 
+    def _new_worker(self) -> Worker:
+        worker = Worker(self._nursery, self.oracle.start(), self._cutoff, self._pace.hang())
+        if worker.watch:
+            self._pace.note(worker.watch)
+        return worker
+
     def _live_worker(self) -> Worker:
         if not self._worker.alive:
-            self._worker = Worker(self._nursery, self.oracle.start(), self._cutoff)
+            self._worker = self._new_worker()
         return self._worker
 
     def _run(
-        self,
-        groups: list[list[Trial]],
-        verdicts: dict[Trial, Verdict],
-        limits: Limits,
-        until: float,
-    ) -> list[list[Trial]]:
-        """Runs each group as one program, and returns the smaller groups that must run next."""
-        waiting, again = deque((group, translated(self.oracle, group)) for group in groups), []
+        self, trials: list[Trial], verdicts: dict[Trial, Verdict], limits: Limits, until: float
+    ) -> None:
+        """Runs each as a program of its own."""
+        waiting = deque(trials)
         # A compiler keeps something of every program that it is given, and may.
         least_leak = math.inf if self.oracle.compile_seconds else LEAST_LEAK
         while waiting:
             worker = self._live_worker()
             sent = islice(waiting, 1 if self.oracle.isolated else None)
-            programs = [for_worker(group, program) for group, program in sent]
+            programs = [for_worker([trial], trial.program) for trial in sent]
             seconds = until - time.monotonic()
             worker.submit(programs, limits.memory, seconds=seconds, notable_growth=least_leak)
             while waiting and worker.alive:
-                group, program = waiting.popleft()
+                trial = waiting.popleft()
                 if len(waiting) > 16:
                     worker.let_answers_gather()
-                answer = self._answer(group, limits)
-                again += self._settle(group, program, answer, verdicts)
+                answer = self._answer([trial], limits)
+                self._stop_if_spoilt(answer)
+                verdicts[trial] = verdict_on(self.oracle, trial, trial.program, answer)
                 if isinstance(answer, Answer) and answer.pauses:
-                    if answer.growth >= least_leak and len(group) == 1:
-                        self._look_for_leak(group[0], program, verdicts, limits)
+                    if answer.growth >= least_leak:
+                        self._look_for_leak(trial, trial.program, verdicts, limits)
                     break
-            if worker.alive and worker.resident() - worker.resident_at_start > MOST_GROWTH:
-                worker.stop()  # or its growth would be blamed on whichever case came last
+            self._stop_if_grown()
             if time.monotonic() > until:
                 break
-        return again
 
-    def _answer(self, group: list[Trial], limits: Limits) -> Answer | Death:
+    def _together(
+        self, group: Sequence[Trial], limits: Limits, *, standalone: bool = False
+    ) -> Outcome:
+        if self._cutoff.stops():
+            raise OutOfTime
+        program = translated(self.oracle, group, standalone=standalone)
+        self._live_worker().submit([for_worker(group, program)], limits.memory)
+        answer = self._answer(group, limits)
+        self._stop_if_spoilt(answer)
+        self._stop_if_grown()
+        return outcome_of(self.oracle, group, program, answer)
+
+    def _stop_if_spoilt(self, answer: Answer | Death) -> None:
+        error = answer.error if isinstance(answer, Answer) else None
+        if self.oracle.isolated or (error and self.oracle.spoils_worker(error)):
+            self._worker.stop()
+
+    def _stop_if_grown(self) -> None:
+        worker = self._worker
+        if worker.alive and worker.resident() - worker.resident_at_start > MOST_GROWTH:
+            worker.stop()  # or its growth would be blamed on whichever case came last
+
+    def _answer(
+        self, group: Sequence[Trial], limits: Limits, *, is_compiled: bool = True
+    ) -> Answer | Death:
+        first, worker = group[0], self._worker
         # A huge or large case that takes too long is no finding, so it is not worth waiting for.
-        is_slow = group[0].huge or group[0].case.scouted
+        is_slow = first.huge or first.case.scouted
         cutoff = self._cutoff._replace(grace=0) if is_slow else self._cutoff
-        return self._worker.answer(*allowance(self.oracle, group, limits), cutoff)
+        tier, size = self.oracle.tier_of(first.case), 0
+        if is_compiled and not is_slow:
+            size = sum(len(x.case.nodes) * len(x.case.bindings) for x in group)
+        hang = Hang() if first.huge else self._pace.hang(tier, size)
+        answer = worker.answer(*allowance(self.oracle, group, limits), cutoff, hang)
+        if worker.watch and isinstance(answer, Answer) and not first.huge:
+            # An error ends a compile early, and so says nothing of its length.
+            self._pace.note(worker.watch, tier, 0 if answer.error else size)
+        return answer
 
     def _look_for_leak(
         self, trial: Trial, program: Program, verdicts: dict[Trial, Verdict], limits: Limits
@@ -301,7 +360,7 @@ class Checker:
                 raise OutOfTime
             self._worker.submit([for_worker([trial], program)], limits.memory)
             seconds, memory = allowance(self.oracle, [trial], limits)
-            answer = self._worker.answer(seconds, memory + MOST_GROWTH, self._cutoff)
+            answer = self._worker.answer(seconds, memory + MOST_GROWTH, self._cutoff, Hang())
             if isinstance(answer, Death):
                 verdicts[trial] = verdict_on(self.oracle, trial, program, answer)
                 return 0
@@ -311,25 +370,3 @@ class Checker:
             ops = ", ".join(dict.fromkeys(node.op for node in trial.case.nodes)) or "no op"
             message = f"a leak: each run of {ops} keeps {leaked / 1e6:.0f} MB more"
             verdicts[trial] = Verdict("memory", message, cause=LEAK)
-
-    def _settle(
-        self,
-        group: list[Trial],
-        program: Program,
-        answer: Answer | Death,
-        verdicts: dict[Trial, Verdict],
-    ) -> list[list[Trial]]:
-        error = answer.message if isinstance(answer, Death) else answer.error
-        if self.oracle.isolated or (error and self.oracle.spoils_worker(error)):
-            self._worker.stop()
-        if len(group) == 1:
-            [trial], verdict = group, verdict_on(self.oracle, group[0], program, answer)
-            if trial in verdicts and not verdict.failed:
-                verdict = Verdict("skipped", "it fails only when compiled with other cases")
-            verdicts[trial] = verdict
-            return []
-        if isinstance(answer, Death) or error:
-            return split(group, self.oracle.blamed(error or ""))
-        for i, trial in enumerate(group):
-            verdicts[trial] = trial.judge(answer.runs[i :: len(group)][: len(trial.values)])
-        return [[trial] for trial in group if verdicts[trial].failed and self._confirms]

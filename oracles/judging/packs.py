@@ -2,11 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.codegen.program import Program
+from shapefuzz.oracles.judging.answers import verdict_on
 from shapefuzz.oracles.judging.trial import Trial
+from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.oracles.process.nursery import Answer, Death
+
+
+class Outcome(NamedTuple):
+    """What came of one pack."""
+
+    verdicts: dict[Trial, Verdict]
+    is_broken: bool = False  # it raised an error or died, which is then every case's verdict
+    blamed: int | None = None  # the place of the case that the error names
 
 
 def packed(oracle: Oracle, trials: Sequence[Trial], size: int) -> list[list[Trial]]:
@@ -42,9 +54,20 @@ def split(group: list[Trial], blamed: int | None) -> list[list[Trial]]:
     return [group[i::parts] for i in range(parts)]
 
 
-def translated(oracle: Oracle, group: list[Trial]) -> Program:
-    if len(group) == 1:
-        return group[0].program
-    program = Program(standalone=False)
+def translated(oracle: Oracle, group: Sequence[Trial], *, standalone: bool = False) -> Program:
+    """A `standalone` pack is a reproducer's, which the library builds with no shortcut of ours."""
+    program = Program(standalone=standalone)
     oracle.translate([trial.case for trial in group], program)
     return program
+
+
+def outcome_of(
+    oracle: Oracle, group: Sequence[Trial], program: Program, answer: Answer | Death
+) -> Outcome:
+    error = answer.message if isinstance(answer, Death) else answer.error
+    if isinstance(answer, Death) or error:
+        # The node may be any case's, and several cases have one of its name.
+        verdict = replace(verdict_on(oracle, group[0], program, answer), node=None)
+        return Outcome(dict.fromkeys(group, verdict), True, oracle.blamed(error or ""))
+    own = (answer.runs[i :: len(group)][: len(trial.values)] for i, trial in enumerate(group))
+    return Outcome({trial: trial.judge(runs) for trial, runs in zip(group, own)})

@@ -1,7 +1,14 @@
 """What came of running one case on one oracle."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
+
+import msgspec
+
+from shapefuzz.engine.errors import CaseError
+from shapefuzz.engine.graph import casefile
+from shapefuzz.engine.graph.case import Case
 
 NOT_JUDGED = ("unsupported", "skipped")
 FINDING_KINDS = (
@@ -30,6 +37,24 @@ class Difference(NamedTuple):
     actual: str
 
 
+class Pack(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The cases that share one program with a failing one, in their order."""
+
+    # As case files, which findings and checkpoints hold as they are.
+    others: Annotated[tuple[dict[str, Any], ...], msgspec.Meta(min_length=1, max_length=256)]
+    place: int  # how many of them come before it
+
+    @classmethod
+    def of(cls, cases: Sequence[Case], place: int) -> Self:
+        return cls(tuple(map(casefile.to_json, [*cases[:place], *cases[place + 1 :]])), place)
+
+    def around(self, case: Case) -> list[Case]:
+        if not 0 <= self.place <= len(self.others):
+            raise CaseError(f"place: expected 0 to {len(self.others)}, not {self.place}")
+        others = list(map(casefile.from_json, self.others))
+        return [*others[: self.place], case, *others[self.place :]]
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     kind: str
@@ -45,6 +70,7 @@ class Verdict:
     probed: bool = False  # some result was too large to compare whole
     cause: str = ""  # one of CAUSES, if any
     defect: str = ""  # the name of the broad defect that explains it, if one does
+    pack: Pack | None = None  # in which it fails, if it has not done so alone
 
     @property
     def failed(self) -> bool:
@@ -53,3 +79,6 @@ class Verdict:
     @property
     def judged(self) -> bool:
         return self.kind not in NOT_JUDGED
+
+
+CUT_OFF = Verdict("skipped", "the run ended before it had finished")

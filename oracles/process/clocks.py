@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 LONGEST_TICK = 0.5  # seconds. A longer gap between two looks means that the machine was suspended
+LEAST_SHARE_OF_TIMEOUT = 0.25  # that a program must have had, to count as a hang at a cutoff
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 _ASLEEP = ("S", "I", "Z")  # in any other state, a thread waits for a CPU, a disk or SIGCONT
 
@@ -35,6 +36,7 @@ class Cutoff(NamedTuple):
 class _Activity(NamedTuple):
     cpu_seconds: float
     is_asleep: bool
+    progress: int  # page faults and bytes mapped, which a compiler at work keeps changing
 
 
 def _stat(folder: Path) -> list[bytes]:
@@ -44,16 +46,19 @@ def _stat(folder: Path) -> list[bytes]:
 
 def _activity(pid: int) -> _Activity:
     """Of a process and its descendants, such as a C++ compiler."""
-    process, seconds, is_asleep = Path(f"/proc/{pid}"), 0.0, True
+    process, seconds, is_asleep, progress = Path(f"/proc/{pid}"), 0.0, True, 0
     with suppress(OSError):  # any of them may end meanwhile
-        seconds = sum(map(int, _stat(process)[11:15])) / _TICKS_PER_SECOND
+        fields = _stat(process)
+        seconds = sum(map(int, fields[11:15])) / _TICKS_PER_SECOND
+        progress = sum(map(int, fields[7:11])) + int(fields[20])
         threads = list((process / "task").iterdir())
         is_asleep = all(_stat(thread)[0].decode() in _ASLEEP for thread in threads)
         for thread in threads:
             for child in map(_activity, map(int, (thread / "children").read_text().split())):
                 seconds += child.cpu_seconds
                 is_asleep &= child.is_asleep
-    return _Activity(seconds, is_asleep)
+                progress += child.progress
+    return _Activity(seconds, is_asleep, progress)
 
 
 class Stopwatch:
@@ -64,18 +69,32 @@ class Stopwatch:
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
-        self._looked_at, self._cpu_seconds = time.monotonic(), _activity(pid).cpu_seconds
+        self._looked_at, self._seen = time.monotonic(), _activity(pid)
         self._charged = 0.0
         self.elapsed = 0.0  # whatever the process did, while the machine was awake
+        self._elapsed_still = self._charged_still = 0.0  # since its last sign of progress
+        self.stillest = 0.0
 
     @property
     def own(self) -> float:
         return min(self._charged, self.elapsed)  # several threads outrun the wall clock
 
+    @property
+    def still(self) -> float:
+        """For how long it has slept or spun, with no new page touched and no process started."""
+        return min(self._elapsed_still, self._charged_still / LEAST_SHARE_OF_TIMEOUT)
+
     def look(self) -> None:
-        now, (cpu_seconds, is_asleep) = time.monotonic(), _activity(self._pid)
+        now, seen = time.monotonic(), _activity(self._pid)
         tick = min(now - self._looked_at, LONGEST_TICK)
-        computed = min(max(cpu_seconds - self._cpu_seconds, 0), LONGEST_TICK)
+        computed = min(max(seen.cpu_seconds - self._seen.cpu_seconds, 0), LONGEST_TICK)
+        charged = tick if seen.is_asleep else computed
         self.elapsed += tick
-        self._charged += tick if is_asleep else computed
-        self._looked_at, self._cpu_seconds = now, cpu_seconds
+        self._charged += charged
+        if seen.progress == self._seen.progress:
+            self._elapsed_still += tick
+            self._charged_still += charged
+        else:
+            self._elapsed_still = self._charged_still = 0.0
+        self.stillest = max(self.stillest, self.still)
+        self._looked_at, self._seen = now, seen

@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
 from shapefuzz.oracles.process import worker
-from shapefuzz.oracles.process.clocks import Cutoff, OutOfTime, Stopwatch
+from shapefuzz.oracles.process.clocks import LEAST_SHARE_OF_TIMEOUT, Cutoff, OutOfTime, Stopwatch
+from shapefuzz.oracles.process.pace import Hang
 
 START_SECONDS = 300  # importing a library and opening a device are outside any case's timeout
 WATCH_SECONDS = 0.02
 MOST_TIMEOUTS_WAITED = 20  # for a worker to which the machine gives next to no time
-LEAST_SHARE_OF_TIMEOUT = 0.25  # that a program must have had, to count as a hang at a cutoff
 ENVIRONMENT = {
     "THP_MEM_ALLOC_ENABLE": "1",  # huge pages make torch's large outputs several times quicker
     "OMP_NUM_THREADS": "1",
@@ -41,6 +41,7 @@ class Death(NamedTuple):
     kind: Literal["crash", "timeout", "memory", "killed", "starved"]
     message: str
     line: int | None  # of the program, when the worker had time to say
+    is_stuck: bool = False  # it is a hang at a cutoff, which a case's size does not explain
 
 
 class Answer(NamedTuple):
@@ -123,7 +124,7 @@ class Nursery:
 
 
 class Worker:
-    def __init__(self, nursery: Nursery, start: str, cutoff: Cutoff) -> None:
+    def __init__(self, nursery: Nursery, start: str, cutoff: Cutoff, hang: Hang) -> None:
         """`start` is the expression that readies the library and returns facts about it."""
         self._nursery, self._log = nursery, _new_log()
         ours, theirs = socket.socketpair()
@@ -133,8 +134,9 @@ class Worker:
         self._poller = select.poll()  # Connection.poll sets one up for every call
         self._poller.register(self._channel, select.POLLIN)
         self.alive = True
+        self.watch: Stopwatch | None = None  # on the last answer, unless that came at once
         worker.send(self._channel, start)
-        answer = self._receive(START_SECONDS, None, cutoff)
+        answer = self._receive(START_SECONDS, None, cutoff, hang)
         if not isinstance(answer, dict):
             self.stop()
             raise Unavailable(answer.message if isinstance(answer, Death) else answer)
@@ -165,14 +167,16 @@ class Worker:
         if not self._poller.poll(0):
             time.sleep(0.004)
 
-    def answer(self, seconds: float, memory: int, cutoff: Cutoff) -> Answer | Death:
+    def answer(self, seconds: float, memory: int, cutoff: Cutoff, hang: Hang) -> Answer | Death:
         """`memory` limits the growth since the worker started. Raises OutOfTime at the cutoff."""
-        received = self._receive(seconds, memory, cutoff)
+        received = self._receive(seconds, memory, cutoff, hang)
         return received if isinstance(received, Death) else Answer(*received)
 
-    def _watch(self, seconds: float, memory: int | None, cutoff: Cutoff) -> Death | None:
+    def _watch(
+        self, seconds: float, memory: int | None, cutoff: Cutoff, hang: Hang
+    ) -> Death | None:
         """Waits until there is something to read, or a limit is passed."""
-        watch = Stopwatch(self.pid)
+        watch = self.watch = Stopwatch(self.pid)
         while not self._poller.poll(WATCH_SECONDS * 1000):
             if memory is not None and self.resident() - self.resident_at_start > memory:
                 return self._abort("memory", f"used more than {memory / 2**30:.3g} GiB of memory")
@@ -181,7 +185,9 @@ class Worker:
             needed = seconds * (LEAST_SHARE_OF_TIMEOUT if cutoff.has_passed else 1)
             if watch.elapsed > seconds and watch.own > needed:
                 return self._abort("timeout", f"gave no answer in {seconds:.3g} s")
-            if cutoff.stops(max(seconds - watch.elapsed, 0)):
+            if cutoff.has_passed and hang.seconds_away(watch) <= 0:
+                return self._abort("timeout", hang.describe(watch))._replace(is_stuck=True)
+            if cutoff.stops(max(min(seconds - watch.elapsed, hang.seconds_away(watch)), 0)):
                 self.stop()
                 raise OutOfTime
             if watch.elapsed > seconds * MOST_TIMEOUTS_WAITED:
@@ -189,9 +195,10 @@ class Worker:
                 return Death("starved", "got next to no time from the machine", None)
         return None
 
-    def _receive(self, seconds: float, memory: int | None, cutoff: Cutoff) -> Any:
+    def _receive(self, seconds: float, memory: int | None, cutoff: Cutoff, hang: Hang) -> Any:
+        self.watch = None
         is_quick = self._poller.poll(WATCH_SECONDS * 1000)
-        if not is_quick and (death := self._watch(seconds, memory, cutoff)):
+        if not is_quick and (death := self._watch(seconds, memory, cutoff, hang)):
             return death
         try:
             return worker.receive(self._channel)

@@ -86,7 +86,8 @@ def write_compiled(
         function = f"frozen({function})"
     if o.INFERENCE in options:
         function = f"torch.inference_mode()({function})"
-    if backend == INDUCTOR and (is_pack or without not in ("", CENSUS)):
+    is_hurried = is_pack and not program.standalone  # a reproducer has inductor's own build
+    if backend == INDUCTOR and (is_hurried or without not in ("", CENSUS)):
         function = f"packed({function})"
     add(f"    function = {function}")
     for turn in range(max(len(case.bindings) + len(case.calls) for case in cases)):

@@ -80,7 +80,7 @@ def packed(function: Any) -> Any:
 def each_gradient(targets: Any, sources: Any, seeds: Any) -> Any:
     """One that is lost comes back with a wrong type, which fails its own case and not the pack."""
     live = [pair for pair in zip(targets, seeds) if pair[0].requires_grad]
-    found = packed(torch.autograd.grad)(  # the backward pass is compiled only now
+    found = torch.autograd.grad(
         [y for y, _ in live], sources, [seed for _, seed in live], allow_unused=True
     )
     return [torch.tensor(False) if gradient is None else gradient for gradient in found]

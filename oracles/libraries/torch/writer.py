@@ -194,6 +194,8 @@ def hand_over(writers: Sequence[TorchWriter]) -> None:
     if targets:
         arguments = listed(f"[{listed(items)}]" for items in (targets, sources, seeds))
         function = "each_gradient" if len(writers) > 1 else "torch.autograd.grad"
+        if len(writers) > 1 and not writers[0].program.standalone:
+            function = f"packed({function})"  # the backward pass is compiled only now
         add(f"    [{listed(f'grad_{x}' for x in sources)}] = {function}({arguments})")
     for line in lines:
         add(line)
