@@ -87,3 +87,11 @@ def test_a_pack_that_cannot_be_one_program_is_refused(planted):
     beyond = Verdict("error", pack=msgspec.structs.replace(Pack.of(CASES, 0), place=9))
     with pytest.raises(CaseError, match="pack: place"):
         from_json(Failure(CASES[0], beyond).finding(checker.oracle).to_json())
+
+
+@pytest.mark.slow
+def test_both_builds_of_a_pack_agree_on_inductor(on):
+    checker = on("torch:compile")
+    cases = [of(op, gradients={"of": "y", "wrt": ["x"]}) for op in ("exp", "tanh")]
+    verdicts = [*in_one_pack(checker, cases), checker.check_in(Pack.of(cases, 1), cases[1])]
+    assert [verdict.kind for verdict in verdicts] == ["agree"] * 3

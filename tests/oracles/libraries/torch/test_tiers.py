@@ -12,7 +12,7 @@ from shapefuzz.fuzz.campaign.recipe import Recipe
 from shapefuzz.fuzz.seeds.reading import regenerated
 from shapefuzz.fuzz.seeds.writing import seed_of
 from shapefuzz.fuzz.triage.failure import Failure
-from shapefuzz.fuzz.triage.triage import triage
+from shapefuzz.fuzz.triage.inquiry import minimised
 from shapefuzz.oracles.judging.checker import Lab
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.spec import oracle_from
@@ -76,7 +76,7 @@ def test_a_failure_in_a_later_call_ends_as_that_call_without_options(monkeypatch
         checker = lab.checker(oracle_from("torch:compile,backend=planted_backend:careless"))
         [verdict] = checker.check([failing])
         assert (verdict.kind, verdict.binding) == ("value", 2)
-        small = triage(checker, Failure(failing, verdict)).case
+        small = minimised(checker, Failure(failing, verdict)).case
     assert ([n.op for n in small.nodes], small.calls, small.options) == (["ceil"], (), ())
 
 
