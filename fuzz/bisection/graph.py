@@ -49,7 +49,7 @@ def stages(predicate: Predicate, checker: Checker) -> Iterator[str]:
     if not checker.oracle.stages() and not checker.oracle.passes():
         yield f"Stage: {checker.oracle.title} has none that can be switched off."
         return
-    if predicate.is_flaky or predicate.after:
+    if predicate.is_flaky or predicate.after or predicate.pack:
         yield "Stage: unknown, since the case does not fail every time that it is run alone."
         return
     verdicts = dict(by_stage(checker, predicate.case))

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker, Lab
-from shapefuzz.oracles.judging.verdict import Verdict
+from shapefuzz.oracles.judging.verdict import Pack, Verdict
 from shapefuzz.oracles.process.limits import Limits
 from shapefuzz.oracles.process.nursery import Unavailable
-from shapefuzz.regressions.replay import run_alone
+from shapefuzz.regressions.replay import run_alone, run_packed
 from shapefuzz.regressions.symptom import Symptom, symptom
 
 MOST_SAMPLES = 20  # runs of the failing build, from which the rate of failure is estimated
@@ -54,6 +54,7 @@ class Predicate:
     wanted: Symptom | None = None  # for a case that is no finding, the first failure met
     after: tuple[Case, ...] = ()
     may_vary: bool = False
+    pack: Pack | None = None
     hits: int = 0
     samples: int = 0
 
@@ -84,7 +85,9 @@ class Predicate:
         """`case` is a part of the case, to be run in its place."""
 
         def run() -> BuildResult:
-            return self._sighting(run_alone(checker, case or self.case, self.after))
+            if self.pack:
+                return self._result_of(run_packed(checker, case or self.case, self.pack))
+            return self._result_of(run_alone(checker, case or self.case, self.after))
 
         try:
             return _telling(self._repeated(run) if self.hits else self._sampled(run))
@@ -109,7 +112,7 @@ class Predicate:
         self.hits, self.samples = sum(s.outcome is Outcome.SAME for s in seen), len(seen)
         return seen
 
-    def _sighting(self, verdict: Verdict) -> BuildResult:
+    def _result_of(self, verdict: Verdict) -> BuildResult:
         if verdict.kind == "agree":
             return BuildResult(Outcome.PASSES)
         if not verdict.judged:

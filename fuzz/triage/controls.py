@@ -31,6 +31,8 @@ VARIANTS_OF_A_PASS = 40
 PASSING, PASSING_IF_DEAR = 10, 2
 CONTROLS_OF_A_CONDITION = OTHER_USES = 2
 FEWEST_OTHER_OPS = 3  # that must fail too, before a bug is taken for that of a whole class of ops
+# The minimiser takes these away if it can, and a variant that lacks only one of them is rare.
+_ALWAYS_MATTER = "empty", "write", "aliased_input", "gradient"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ def distinct(groups: Iterable[Iterable[Variant]]) -> list[Variant]:
 def _with_what_matters(scope: Scope, apart: Sequence[Variant]) -> Scope:
     """With only the conditions that keep some variant `apart` from it. The last go first."""
     for key in reversed(scope.when):
-        if key != "empty" and [key] not in (scope.lacking(x.steps) for x in apart):
+        if key not in _ALWAYS_MATTER and [key] not in (scope.lacking(x.steps) for x in apart):
             scope = scope.without([key])
     return scope
 

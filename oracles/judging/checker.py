@@ -232,7 +232,9 @@ class Checker:
         finally:  # if time runs out, a failure that has not been looked into has no verdict
             for trial, verdict in list(verdicts.items()):
                 if rival.side.doubts(trial.case, verdict) if rival else alibis and verdict.failed:
-                    doubtful[trial] = verdicts.pop(trial)
+                    doubtful[trial] = verdict
+                    if rival or verdict.kind != "timeout":  # a hang is what took the time
+                        del verdicts[trial]
         for trial, verdict in doubtful.items():
             holding = (x for x in alibis if verdict.failed and self._holds(x, trial))
             if alibi := next(holding, None):

@@ -94,7 +94,9 @@ def _predicate(found: Located, oracle: Oracle, limits: Limits) -> Predicate:
     if not (finding := _own_finding(found, oracle)):
         return Predicate(found.stored.case, oracle, limits)
     facts = finding.facts
-    return Predicate(finding.case, oracle, limits, facts.symptom, finding.after, facts.may_vary)
+    return Predicate(
+        finding.case, oracle, limits, facts.symptom, finding.after, facts.may_vary, facts.pack
+    )
 
 
 def _note_flakiness(predicate: Predicate) -> None:
