@@ -10,7 +10,7 @@ from typing import Any
 from shapefuzz.engine.graph.case import OPSETS, Case, Fill, Input, Layout, Node
 from shapefuzz.engine.numerics.dtypes import DType
 from shapefuzz.engine.ops import DEFINITIONS
-from shapefuzz.engine.ops.attributes import Attribute
+from shapefuzz.engine.ops.attributes import Attribute, Word
 from shapefuzz.fuzz.minimiser.detail_passes import retyped
 from shapefuzz.fuzz.minimiser.edits import (
     Runs,
@@ -131,7 +131,11 @@ def grown(case: Case, runs: Runs) -> Iterator[Case]:
 
 
 def _with_other_ops(case: Case, node: Node) -> Iterator[Case]:
-    others = (op for op in of_the_same_form(node.op) if op != node.op)
+    def takes_its_words(op: str) -> bool:
+        specs = DEFINITIONS[op].attributes.items()
+        return all(node.attrs[key] in spec.among for key, spec in specs if isinstance(spec, Word))
+
+    others = (op for op in of_the_same_form(node.op) if op != node.op and takes_its_words(op))
     return (with_node(case, replace(node, op=op, spelling=None)) for op in others)
 
 

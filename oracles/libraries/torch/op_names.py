@@ -44,7 +44,7 @@ def _name_of(function: str) -> str:
     if module == "F" and name in _COMPOSED:
         return function
     if module.startswith("torch.ops."):
-        return function.removeprefix("torch.ops.")
+        return ".".join(function.split(".")[2:4])  # without its overload
     if module in ("torch.linalg", "torch.special"):
         name = f"{module.removeprefix('torch.')}_{name}"
     return f"aten.{_RENAMED.get(name, name.removesuffix('_'))}"
