@@ -44,6 +44,7 @@ FLAGS = {
     "negative_zero_result": "the result has a -0.0",
     "mixed_dtypes": "the operands differ in dtype",
     "idle": "the result is its first operand unchanged",
+    "raises_rank": "the result has more axes than the first operand that is no constant",
     "second_user": "a result has two users",
     "first_operand_of_its_user": "the result is the first operand of the node that uses it",
     "first_axis": "it works along the first axis",
@@ -159,6 +160,10 @@ def _of_tensors(
             yield from _of_layout(inputs[name])
     yield from (("dtype", known[name].dtype.name) for name in data or results)
     yield from _flags(mixed_dtypes=len({known[name].dtype for name in data}) > 1)
+    fed = [known[name] for name in args if not (name in inputs and inputs[name].constant)]
+    yield from _flags(
+        raises_rank=any(len(known[y].shape) > len(x.shape) for x in fed[:1] for y in results)
+    )
     yield from (("result_rank", len(known[name].shape)) for name in results)
     yield from (("last_size", size) for name in results for size in known[name].shape[-1:])
     if not case.shapes_only:

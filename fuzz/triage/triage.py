@@ -78,15 +78,15 @@ def triage(
     seconds: float = MINIMISE_SECONDS,
     looks_further: bool = False,
 ) -> Conclusion:
-    """`others` are the oracles to compare with, and `seconds` are for each search. If it
-    `looks_further`, the failure of a known bug is also searched for a second one.
+    """`others` are the oracles to compare with, and `seconds` are for each search. A known
+    bug's first failure is also searched for a second bug, as is any if it `looks_further`.
     """
     task = _Triage(checker, known, others, seconds)
-    conclusion = task.conclusion
+    conclusion, met = task.conclusion, set(known.confirmed)
     with suppress(OutOfTime):
         conclusion.bug = bug = task.bug_of(failure, earlier)
         conclusion.counts = bug is not None
-        if bug and looks_further and not conclusion.found:
+        if bug and (looks_further or bug.facts.id not in met) and not conclusion.found:
             for other in known.failing_beside(bug, failure):
                 task.bug_of(other)
     return conclusion

@@ -47,10 +47,6 @@ def findings_in(folder):
 @pytest.mark.parametrize("folder", sorted(FIRSTS), ids=lambda folder: folder.name)
 def test_each_shipped_bug_has_a_scope_that_holds_its_own_case(folder):
     findings = findings_in(folder)
-    if folder.name in ("torch-compile", "torch-export") and not any(
-        x.facts.scope for x in findings
-    ):
-        pytest.skip("its findings have no scopes yet")
     assert [x.facts.id for x in findings if not x.facts.scope] == []
     assert [x.facts.id for x in findings if not x.scope.holds(x.sighting())] == []
 
@@ -59,8 +55,8 @@ def test_each_shipped_bug_has_a_scope_that_holds_its_own_case(folder):
 @pytest.mark.slow
 def test_the_controls_of_a_shipped_bug_pass_or_are_other_bugs(lab, path):
     finding = read(path).finding
-    if finding.facts.defect or not finding.facts.scope:
-        pytest.skip("only a measured or written scope has controls, and a broad defect's has none")
+    if finding.facts.defect:
+        pytest.skip("a broad defect has no controls")
     checker = checker_of(lab, finding)
     if not still_fails(checker, finding, replay(checker, finding.case, finding)):
         pytest.skip("its case does not fail here")
