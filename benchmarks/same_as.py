@@ -2,7 +2,7 @@
 
     python benchmarks/same_as.py
 
-Two findings are joined if the case of one lies in the scope of the other. No library runs, so a
+A pair is labelled if both lead to one finding by `same_as`. Two findings are joined if the case of one lies in the scope of the other. No library runs, so a
 case is taken to be cured by the passes that its own scope names.
 """
 
@@ -26,14 +26,13 @@ def pairs():
     labelled, joined, others = [], [], []
     for findings in by_library.values():
         seen = {x.facts.id: x.sighting() for x in findings}
-        labelled += [(x.facts.id, x.facts.same_as) for x in findings if x.facts.same_as]
         for a, b in combinations(findings, 2):
-            if not (holds(a, b, seen[b.facts.id]) or holds(b, a, seen[a.facts.id])):
-                continue
-            if a.facts.id == b.facts.same_as or b.facts.id == a.facts.same_as:
-                joined.append((a.facts.id, b.facts.id))
-            elif not a.facts.same_as or a.facts.same_as != b.facts.same_as:
-                others.append((a.facts.id, b.facts.id))
+            pair = a.facts.id, b.facts.id
+            is_labelled = (a.facts.same_as or a.facts.id) == (b.facts.same_as or b.facts.id)
+            if is_labelled:
+                labelled.append(pair)
+            if holds(a, b, seen[b.facts.id]) or holds(b, a, seen[a.facts.id]):
+                (joined if is_labelled else others).append(pair)
     return labelled, joined, others
 
 

@@ -30,6 +30,7 @@ FLAGS = {
     "broadcast": "operands are broadcast",
     "constant": "an operand is a constant",
     "computed": "an operand is computed",
+    "computed_first": "the first operand is computed",
     "repeated": "one value is two operands",
     "nan": "an operand has a NaN",
     "infinity": "an operand has an infinity",
@@ -159,6 +160,7 @@ def _of_tensors(
             yield from _flags(constant=inputs[name].constant)
             yield from _of_layout(inputs[name])
     yield from (("dtype", known[name].dtype.name) for name in data or results)
+    yield from _flags(computed_first=args and args[0] not in inputs)
     yield from _flags(mixed_dtypes=len({known[name].dtype for name in data}) > 1)
     fed = [known[name] for name in args if not (name in inputs and inputs[name].constant)]
     yield from _flags(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 from typing import Any
 
@@ -95,6 +95,9 @@ def other_attributes(case: Case, runs: Runs) -> Iterator[Case]:
         for key, spec in DEFINITIONS[node.op].attributes.items():
             for value in _others(spec, node.attrs[key], rank):
                 yield reattributed(case, node, {**node.attrs, key: value})
+                # A pattern may have two nodes of one op, which must stay alike.
+                alike = (with_attributes(x, **{key: value}) for x in case.nodes if x.op == node.op)
+                yield reduce(with_node, alike, case)
     if case.opset and case.opset - 1 in OPSETS:
         yield replace(case, opset=case.opset - 1)
 
