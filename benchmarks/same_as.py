@@ -2,8 +2,9 @@
 
     python benchmarks/same_as.py
 
-A pair is labelled if both lead to one finding by `same_as`. Two findings are joined if the case of one lies in the scope of the other. No library runs, so a
-case is taken to be cured by the passes that its own scope names.
+A pair is labelled if both lead to one finding by `same_as`. It is joined if the case of one lies in
+the scope of the other. No library runs, so a case is taken to be cured by the passes that its own
+scope names.
 """
 
 from collections import defaultdict

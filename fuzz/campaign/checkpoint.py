@@ -42,7 +42,7 @@ def positions(lanes: Iterable[Lane]) -> dict[str, Any]:
     """Stored cases are left out, since a resumed night replays them again."""
     found = {}
     for lane in lanes:
-        hits = [_saved(hit) for hit in lane.hits if hit.place >= 0]
+        hits = [_saved(hit) for hit in (*lane.unsettled, *lane.hits) if hit.place >= 0]
         found[lane.oracle.title] = _Position(lane.next_index, lane.unjudged, hits)
     return dict(msgspec.to_builtins(found))
 

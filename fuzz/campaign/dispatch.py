@@ -39,7 +39,6 @@ class Dispatcher:
         self.title, self._tally = lane.oracle.title, grouping.run.tally  # as the reports have them
         self._is_triaging = self._has_begun = False
         self._confirmed: list[Finding] = []  # the bugs whose stored cases and controls have run
-        self._unsettled: list[Hit] = []  # whose triage came to no end
         self._replaying: dict[int, Replay] = {}
         self._skipped: list[Replay] = []
         self.attempts: list[Attempt] = []
@@ -135,7 +134,7 @@ class Dispatcher:
             self._confirmed = list(triaged.confirmed)
             self._grouping.settle(self.lane.oracle, hit, triaged)
         if not triaged or (triaged.conclusion.counts and not triaged.conclusion.bug):
-            self._unsettled.append(hit)
+            self.lane.unsettled.append(hit)
 
     def _note_replay(self, replay: Replay, replayed: Replayed) -> None:
         self._tally.replays[replayed.verdict.kind] += 1
@@ -151,7 +150,7 @@ class Dispatcher:
         # Until they are minimised, one bug's failures look like many. So the first stands for all.
         news = (entry.finding.facts for entry in grouping.run.news)
         kinds = {x.symptom.kind for x in news if x.oracle == oracle.label and not x.controls}
-        for hit in filterfalse(self._counted, (*self._unsettled, *self.lane.hits)):
+        for hit in filterfalse(self._counted, (*self.lane.unsettled, *self.lane.hits)):
             kind = hit.sighting.symptom.kind
             may_be_known = (bug.may_hold(hit.sighting) for bug in grouping.bugs_of(oracle))
             if hit.is_regression or not (kind in kinds or any(may_be_known)):
@@ -162,5 +161,5 @@ class Dispatcher:
 
     def break_off(self) -> None:
         """Lists the hits that are waiting. The checkpoint holds them for `--resume`."""
-        for hit in filterfalse(self._counted, (*self._unsettled, *self.lane.hits)):
+        for hit in filterfalse(self._counted, (*self.lane.unsettled, *self.lane.hits)):
             self._grouping.leave(self.lane.oracle, hit)

@@ -38,10 +38,18 @@ class Grouping:
         if self.is_idle(oracle, finding):
             return
         before = self._by_id.get(finding.facts.id)
-        if before is None or _OUTCOMES.index(outcome) > _OUTCOMES.index(before.outcome):
+        is_worse = before is None or _OUTCOMES.index(outcome) > _OUTCOMES.index(before.outcome)
+        if is_worse or (outcome == "failed" and self._is_back_only_here(oracle, finding)):
             text = "" if outcome == "unjudged" else self._reproducer(oracle, finding)
             if entry := self._entered(oracle, finding, text, outcome):
                 self._on_entry(entry)
+
+    def _is_back_only_here(self, oracle: Oracle | None, bug: Finding) -> bool:
+        """Whether another interpreter has made it known, and this one should have its fix."""
+        is_known = self._by_id[bug.facts.id].status == "known"
+        return (
+            is_known and bool(bug.facts.fixed_in) and bug.facts.is_fixed_in(self._library(oracle))
+        )
 
     def is_idle(self, oracle: Oracle | None, finding: Finding | None) -> bool:
         """Whether its replay would tell nothing."""
@@ -79,7 +87,9 @@ class Grouping:
     def count(self, oracle: Oracle, hit: Hit, bug: Finding) -> None:
         entry, verdict = self._failing(oracle, bug), hit.failure.verdict
         entry.hits += bool(hit.failure.seed)
-        if hit.is_regression and entry.status != "known":
+        # A plain case is torch's, as under pytest. On another oracle it may show a shipped bug.
+        is_excused = entry.status == "known" and self._statuses.is_shipped(bug.facts.id)
+        if hit.is_regression and (oracle.name == "torch" or not is_excused):
             entry.status = "regressed"
         if entry.met is None:
             entry.met = Met(hit.failure.seed or "", verdict.kind, verdict.message[:MOST_QUOTED])
@@ -90,7 +100,7 @@ class Grouping:
 
     def _failing(self, oracle: Oracle, bug: Finding, text: str = "") -> Entry:
         entry = self._by_id.get(bug.facts.id)
-        if entry is None or entry.outcome != "failed":
+        if entry is None or entry.outcome != "failed" or self._is_back_only_here(oracle, bug):
             entry = self._entered(oracle, bug, text or self._reproducer(oracle, bug), "failed")
         assert entry is not None
         return entry

@@ -28,7 +28,7 @@ from shapefuzz.fuzz.campaign.messages import (
 )
 from shapefuzz.fuzz.campaign.source import CaseSource, Draw
 from shapefuzz.fuzz.triage.failure import Failure
-from shapefuzz.fuzz.triage.known import KnownBugs
+from shapefuzz.fuzz.triage.known import MEASURING_SECONDS, KnownBugs
 from shapefuzz.fuzz.triage.triage import triage
 from shapefuzz.oracles.base import Oracle
 from shapefuzz.oracles.judging.checker import Checker, Lab, Rival
@@ -218,6 +218,9 @@ class Job:
                 hits = [_hit(checker, place, Failure(case, verdict))] if verdict.failed else []
                 return Replayed(verdict, None, "unjudged", [x._replace(replay=task) for x in hits])
             if finding and still_fails(checker, finding, verdict):
+                if not finding.facts.scope and checker.seconds_left > 2 * MEASURING_SECONDS:
+                    # The first night that has it is the likeliest to have the library as it was.
+                    finding = KnownBugs(checker).as_it_fails(finding) or finding
                 return Replayed(verdict, finding.worded_as(verdict), "failed", [])
         except OutOfTime:
             return Replayed(NO_TIME, finding, "unjudged", [])

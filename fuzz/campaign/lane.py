@@ -30,6 +30,7 @@ class Lane:
         self._left: list[Indices] = []  # a heap of what jobs have handed back
         self._out: set[Indices] = set()
         self.hits: list[Hit] = []  # that wait for triage, in order
+        self.unsettled: list[Hit] = []  # whose triage came to no end
 
     @property
     def unjudged(self) -> list[Indices]:

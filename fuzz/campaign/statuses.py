@@ -40,6 +40,7 @@ class Statuses:
             for name, finding in ours.items()
             if name not in own
         }
+        self._ours = ours.keys()  # those too that a regression stands in for
         self._regressions = own | self._shipped
         # By id. A regression's case and notes, or a shipped bug's, outrank the history's.
         self.bugs = self._regressions | {
@@ -53,6 +54,9 @@ class Statuses:
             for name, bug in self.bugs.items()
             if name not in self._shipped or name in self._past or bug.facts.fixed_in
         }
+
+    def is_shipped(self, name: str) -> bool:
+        return name in self._ours
 
     def last_seen(self, name: str) -> float:
         past = self._past.get(name)

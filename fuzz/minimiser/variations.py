@@ -102,12 +102,12 @@ def other_attributes(case: Case, runs: Runs) -> Iterator[Case]:
         yield replace(case, opset=case.opset - 1)
 
 
-def _with_an_axis(x: Input, *, at_the_end: bool) -> Input:
-    """Its elements are there twice."""
+def _with_an_axis(x: Input, size: int, *, at_the_end: bool) -> Input:
+    """Along which its elements repeat."""
     if not at_the_end:
-        return replace(x, shape=(2, *x.shape), layout=Layout())
-    twice = tuple(value for value in x.fill.cycle() for _ in range(2))
-    return replace(x, shape=(*x.shape, 2), layout=Layout(), fill=Fill(twice))
+        return replace(x, shape=(size, *x.shape), layout=Layout())
+    repeated = tuple(value for value in x.fill.cycle() for _ in range(size))
+    return replace(x, shape=(*x.shape, size), layout=Layout(), fill=Fill(repeated))
 
 
 def _with_axes_moved(node: Node, *, at_the_end: bool) -> Node:
@@ -127,8 +127,8 @@ def grown(case: Case, runs: Runs) -> Iterator[Case]:
         yield with_node(case, replace(node, args=node.args + node.args[-1:]))
     rank = max((len(x.shape) for x in case.inputs), default=0)
     choices = case.inputs, [x for x in case.inputs if len(x.shape) == rank], case.inputs[:1]
-    for at_the_end, inputs in product((False, True), choices):
-        larger = with_inputs(case, (_with_an_axis(x, at_the_end=at_the_end) for x in inputs))
+    for size, at_the_end, inputs in product((2, 1), (False, True), choices):
+        larger = with_inputs(case, (_with_an_axis(x, size, at_the_end=at_the_end) for x in inputs))
         nodes = tuple(_with_axes_moved(node, at_the_end=at_the_end) for node in case.nodes)
         yield from (replace(larger, nodes=nodes), larger)
 

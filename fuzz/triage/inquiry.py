@@ -129,7 +129,13 @@ class Inquiry:
     def _shrink(self, *, is_cutting: bool) -> Finding | None:
         checker, first = self.checker, self.failure
         tries, end = REPEATS if self.varies else 1, time.monotonic() + self.seconds
-        fails = StillFails(checker, first, tries, self.known.holding, is_cutting, end)
+
+        def bug_of(failure: Failure) -> Finding | None:
+            # Nor may a control be simplified into the case of the bug that it is a control of.
+            bugs = self.known.around(failure)
+            return self.known.holding(failure) if is_cutting else next(bugs, None)
+
+        fails = StillFails(checker, first, tries, bug_of, is_cutting, end)
         passes, fit = passes_for(checker.oracle)
         if checker.oracle.tier_of(first.case) in (None, UNCOMPILED):
             smaller = minimise(first.case, fails, CUTS if is_cutting else passes, fit)

@@ -1,6 +1,6 @@
 """The one rule by which a failure belongs to a known bug."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph import casefile
@@ -27,6 +27,7 @@ class KnownBugs:
     def __init__(self, checker: Checker, bugs: Iterable[Finding] = ()) -> None:
         self._checker = checker
         self._today: dict[str, Finding | None] = {}  # as each fails now, or None if it passes
+        self.doubted: set[str] = set()  # those of which a failing control is being triaged
         self.update(bugs, ())
 
     def update(self, bugs: Iterable[Finding], confirmed: Iterable[Finding]) -> None:
@@ -35,7 +36,12 @@ class KnownBugs:
         self.confirmed = {bug.facts.id: bug for bug in confirmed}
 
     def holding(self, failure: Failure, *, passes_alone: bool = False) -> Finding | None:
-        """The first bug in whose scope the failure lies, and whose stored case still fails."""
+        """The bug to which a failure belongs, if its controls pass. It excuses none of those."""
+        bugs = self.around(failure, passes_alone=passes_alone)
+        return next((bug for bug in bugs if bug.facts.id not in self.doubted), None)
+
+    def around(self, failure: Failure, *, passes_alone: bool = False) -> Iterator[Finding]:
+        """The bugs in whose scopes the failure lies, and whose stored cases still fail."""
         seen = failure.sighting(self._checker.oracle)
         for name in dict.fromkeys([*self.confirmed, *self.stored]):
             bug: Finding | None = self.confirmed.get(name) or self.stored[name]
@@ -43,14 +49,14 @@ class KnownBugs:
                 continue
             # An error may be worded differently in each job, as when it names the job's folder.
             if name not in self.confirmed or not bug.scope.holds(seen):
-                bug = self._as_it_fails(bug)
+                bug = self.as_it_fails(bug)
             if bug and bug.scope.passes_alone == passes_alone and bug.scope.holds(seen):
                 cures = (is_right_without(self._checker, failure.case, x) for x in bug.scope.passes)
                 if not bug.scope.passes or any(cures):
-                    return bug
-        return None
+                    yield bug
 
-    def _as_it_fails(self, bug: Finding) -> Finding | None:
+    def as_it_fails(self, bug: Finding) -> Finding | None:
+        """With today's words, and with a scope if it had none. None if its case passes."""
         checker, name = self._checker, bug.facts.id
         if name not in self._today:
             verdict = replay(checker, bug.case, bug)

@@ -44,13 +44,13 @@ class _Triage:
     def _confirm(self, bug: Finding) -> None:
         """A control that fails is a new failure, unless it lies in another bug's scope."""
         failing = self.known.failing_controls(bug)
-        self.known.confirmed[bug.facts.id] = bug
+        self.known.doubted.add(bug.facts.id)
         try:
             for control in failing:
                 self.bug_of(control)
-        except OutOfTime:
-            del self.known.confirmed[bug.facts.id]
-            raise
+        finally:
+            self.known.doubted.remove(bug.facts.id)
+        self.known.confirmed[bug.facts.id] = bug
 
     def _new_bug_of(self, cut: Inquiry) -> Finding:
         """The minimiser may slide into a second new bug, whose scope then keeps it out."""

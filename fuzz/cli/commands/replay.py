@@ -23,8 +23,11 @@ from shapefuzz.regressions import store
 from shapefuzz.regressions.environment import differences, environment
 from shapefuzz.regressions.finding import Facts, Finding
 from shapefuzz.regressions.replay import replay as run_again
+from shapefuzz.regressions.replay import still_fails
 from shapefuzz.regressions.repro import reproducer
 from shapefuzz.regressions.text import printable
+from shapefuzz.reports.finding_files import keep
+from shapefuzz.reports.model.run import Entry
 
 
 def _tried(lab: Lab, oracle: Oracle, found: Located) -> tuple[Checker, Verdict]:
@@ -79,9 +82,9 @@ def replay(found: Located, oracles: Sequence[Oracle], limits: Limits, *, bisect:
 def _findings_of(
     checker: Checker, failure: Failure, old: Finding | None, statuses: Statuses
 ) -> list[Finding]:
-    """A finding stays itself. Any other failure is triaged as in a run."""
+    """A finding that fails in its own way stays itself. Any other failure is triaged."""
     label = checker.oracle.label
-    if old and old.facts.oracle == label:
+    if old and old.facts.oracle == label and still_fails(checker, old, failure.verdict):
         finding = minimised(checker, failure, lambda: old.after)
         return [finding.succeeding(old)] if finding else []
     known = KnownBugs(checker, (x for x in statuses.bugs.values() if x.facts.oracle == label))
@@ -102,9 +105,14 @@ def minimise(found: Located, oracle: Oracle, limits: Limits, out: Path, statuses
         click.echo("The case does not fail, so there is nothing to minimise.")
         return Status.CLEAN
     for finding in findings:
-        folder = store.save_finding(out, finding, reproducer(oracle, finding.case, finding, limits))
+        name, script = finding.facts.id, reproducer(oracle, finding.case, finding, limits)
+        is_another = name in statuses.bugs and not (old and old.facts.id == name)
+        keep(
+            Entry(finding, script, ""), out, afresh=not is_another
+        )  # which may hold someone's work
+        folder = store.finding_folder(out, name)
         lines = [f"{finding.facts.kind}: {finding.facts.message}", f"scope: {finding.scope}"]
-        if not old and finding.facts.id in statuses.bugs:
-            lines.append(f"It is the bug {finding.facts.id}, and this is that bug's stored case.")
+        if is_another:
+            lines.append(f"It is the bug {name}, and this is that bug's stored case.")
         click.echo(printable("\n".join(["", as_text(finding.case), *lines, f"saved in {folder}"])))
     return Status.FOUND

@@ -8,11 +8,13 @@ from driving import case, data, execute, node, shapefuzz, summary, tensor
 from planted_numpy import plant
 
 from shapefuzz.engine.errors import CaseError
+from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.statuses import Statuses
 from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.fuzz.triage.known import KnownBugs
 from shapefuzz.oracles.judging.verdict import Verdict
-from shapefuzz.oracles.spec import oracle_from
+from shapefuzz.oracles.process.limits import Limits
+from shapefuzz.oracles.spec import oracle_from, oracles_from
 from shapefuzz.regressions.finding import Facts, Finding, from_json
 from shapefuzz.regressions.shipped import shipped
 from shapefuzz.reports.model.run import Entry, Run
@@ -137,3 +139,14 @@ def test_a_shipped_bug_has_not_regressed_because_another_case_under_its_id_was_m
 @pytest.mark.parametrize("spec", ["onnxruntime,provider=Other", "onnx:backend,module=mine"])
 def test_other_code_under_the_same_name_has_no_shipped_bugs(spec):
     assert shipped([oracle_from(spec)]) == []
+
+
+def test_a_release_that_lacks_the_fix_does_not_hide_that_it_failed_in_another():
+    old, new = oracles_from(["onnxruntime,python=old", "onnxruntime,python=new"])
+    run = Run(1, {}, ())
+    run.environments = {old.title: {"library": "ort 1.26"}, new.title: {"library": "ort 1.32"}}
+    statuses = Statuses([SHIPPED[FIXED]], [])
+    grouping = Grouping(run, statuses, Limits(), lambda entry: None)
+    for oracle in old, new:
+        grouping.note_replay(oracle, SHIPPED[FIXED], "failed")
+    assert [entry.status for entry in run.entries] == ["regressed"]

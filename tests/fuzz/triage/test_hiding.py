@@ -4,7 +4,7 @@ import html
 import json
 
 import pytest
-from driving import shapefuzz, statuses, summary
+from driving import data, node, shapefuzz, statuses, summary, tensor
 from planted_numpy import plant
 
 NIGHT = "nightly --oracle planted:NUMPY --family edge --cases 60 --jobs 1"
@@ -78,3 +78,46 @@ def test_a_refusal_and_a_wrong_result_of_one_op_are_two_findings(tmp_path):
         "error",
         "value",
     ]
+
+
+EQUAL = "a.shape == b.shape and a.size and (a == b).all()"
+
+
+@pytest.mark.parametrize(
+    ("narrow", "gross"),
+    [
+        ("return np.full_like(a, 7)", "return np.subtract(a, b) + np.full((), 7, a.dtype)"),
+        ("raise ValueError('equal operands')", "raise RuntimeError('the kernel is missing')"),
+    ],
+    ids=["value", "error"],
+)
+def test_a_bug_whose_condition_has_no_name_does_not_excuse_its_own_controls(
+    tmp_path, narrow, gross
+):
+    night(tmp_path, 1, 1, sub=f"if {EQUAL}: {narrow}")
+    first = statuses(tmp_path).keys()
+    night(tmp_path, 2, 1, sub=gross)
+    night(tmp_path, 1, 0, sub=f"if {EQUAL}: {narrow}")
+    assert {name for name, status in statuses(tmp_path).items() if status != "fixed"} == first
+    night(tmp_path, 2, 1, sub=gross)
+
+
+def test_a_regression_that_starts_to_fail_within_a_known_scope_is_red(tmp_path):
+    night(tmp_path, 1, 1, neg="if a.size > 8 and a.ravel()[0] != 99: return a + 1")
+    shapefuzz(tmp_path, "promote --known", *statuses(tmp_path), status=0)
+    mine = data([tensor("x", "int32", [9], [99] * 9)], [node("y", "neg", "x")])
+    (tmp_path / "regressions" / "cases" / "mine.json").write_text(json.dumps(mine))
+    night(tmp_path, 1, 0, neg="if a.size > 8 and a.ravel()[0] != 99: return a + 1")
+    night(tmp_path, 1, 1, neg="if a.size > 8: return a + 1")
+
+
+def test_minimise_replaces_no_stored_case(tmp_path):
+    night(tmp_path, 1, 1, neg="return a + 1")
+    [found] = summary(tmp_path)["findings"]
+    path = tmp_path / ".shapefuzz" / "findings" / found["id"] / "case.json"
+    path.write_text(edited := path.read_text().replace('"kind"', '"note": "mine", "kind"'))
+    minimise = "minimise --oracle planted:NUMPY"
+    assert found["id"] in shapefuzz(tmp_path, minimise, found["seed"], status=1).stdout
+    plant(tmp_path, ops=["neg"], dtypes=["int32", "float32"], neg="raise ValueError('planted')")
+    assert "error: ValueError" in shapefuzz(tmp_path, minimise, found["id"], status=1).stdout
+    assert path.read_text() == edited
