@@ -39,7 +39,7 @@ RUNGS = {
 _USUAL = "zero", "first_axis", "last_axis", "inner_axis", "repeated"
 # These mostly hold by chance or follow from others, so only a scope that someone writes has them.
 _NEVER_MEASURED = """not_finite nan_result infinite_result negative_zero_result mixed_dtypes idle
-    computed_first raises_rank first_operand_of_its_user""".split()
+    broadcast_first computed_first raises_rank first_operand_of_its_user""".split()
 
 Wanted = bool | int | float | tuple[str, ...]
 

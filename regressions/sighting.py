@@ -28,6 +28,7 @@ TINY = 2**-10
 FLAGS = {
     "empty": "an operand or result is empty",
     "broadcast": "operands are broadcast",
+    "broadcast_first": "the first operand is broadcast",
     "constant": "an operand is a constant",
     "computed": "an operand is computed",
     "computed_first": "the first operand is computed",
@@ -219,7 +220,11 @@ def _of_node(oracle: Oracle, case: Case, node: Node, runs: Sequence[Values]) -> 
         yield from _flags(broadcast=op.broadcasts and len(shapes) > 1)
         yield from _of_tensors(case, known, node.uses, node.args[op.data], node.results)
         if node.name in known:  # or else it is invalid
-            yield from _of_attributes(node, known[node.args[0]] if node.args else None)
+            x = known[node.args[0]] if node.args else None
+            yield from _flags(
+                broadcast_first=op.broadcasts and x and x.shape != known[node.name].shape
+            )
+            yield from _of_attributes(node, x)
 
 
 def _of_case(oracle: Oracle, case: Case, *, is_differentiated: bool) -> Iterator[Trait]:
