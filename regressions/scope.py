@@ -39,7 +39,7 @@ RUNGS = {
 _USUAL = "zero", "first_axis", "last_axis", "inner_axis", "repeated"
 # These mostly hold by chance or follow from others, so only a scope that someone writes has them.
 _NEVER_MEASURED = """not_finite nan_result infinite_result negative_zero_result mixed_dtypes idle
-    broadcast_first computed_first raises_rank first_operand_of_its_user""".split()
+    broadcast_first by_two raises_rank first_operand_of_its_user""".split()
 
 Wanted = bool | int | float | tuple[str, ...]
 
@@ -78,7 +78,7 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     how: dict[str, tuple[str, ...]]
     ops: tuple[str, ...] = ()  # the library's own, of which the failing node has one
     beside: tuple[str, ...] = ()  # more of them, of which the case has all
-    passes: tuple[str, ...] = ()  # without one of which the case is right
+    passes: tuple[str, ...] = ()  # without one of which the failure goes away
     when: dict[str, Wanted] = {}  # conditions, which all hold at that node or those beside it
     passes_alone: bool = False  # it is only of failures that do not come back in a fresh worker
 

@@ -31,7 +31,6 @@ FLAGS = {
     "broadcast_first": "the first operand is broadcast",
     "constant": "an operand is a constant",
     "computed": "an operand is computed",
-    "computed_first": "the first operand is computed",
     "repeated": "one value is two operands",
     "nan": "an operand has a NaN",
     "infinity": "an operand has an infinity",
@@ -40,6 +39,7 @@ FLAGS = {
     "negative": "an operand has a negative number",
     "fraction": "an operand has a fraction",
     "tiny": "an operand has a number under 2^-10",
+    "by_two": "the second operand is 2",
     "not_finite": "an operand has a NaN or an infinity",
     "nan_result": "the result has a NaN",
     "infinite_result": "the result has an infinity",
@@ -161,7 +161,6 @@ def _of_tensors(
             yield from _flags(constant=inputs[name].constant)
             yield from _of_layout(inputs[name])
     yield from (("dtype", known[name].dtype.name) for name in data or results)
-    yield from _flags(computed_first=args and args[0] not in inputs)
     yield from _flags(mixed_dtypes=len({known[name].dtype for name in data}) > 1)
     fed = [known[name] for name in args if not (name in inputs and inputs[name].constant)]
     yield from _flags(
@@ -175,6 +174,7 @@ def _of_tensors(
                 [x for name in names for x in numbers(name)] for names in (data, results)
             )
             yield from _of_numbers(given, made)
+            yield from _flags(by_two=len(args) > 1 and set(numbers(args[1])) == {2})
             yield from _flags(idle=len(data) == 1 and made and given == made)
 
 

@@ -30,7 +30,7 @@ def by_stage(checker: Checker, case: Case) -> Iterator[tuple[str, Verdict]]:
             return
 
 
-def is_right_without(checker: Checker, case: Case, name: str) -> bool:
+def verdict_without(checker: Checker, case: Case, name: str) -> Verdict | None:
     """`name` is that of a pass or of a compiler's part, or several with colons between them."""
     oracle = checker.oracle
     if census := oracle.census(case):
@@ -39,7 +39,12 @@ def is_right_without(checker: Checker, case: Case, name: str) -> bool:
         less = (oracle.each_without([name]) if "without" in oracle.keys else oracle.passes()).get(
             name
         )
-    return less is not None and _on(checker, less, case, fresh=False).kind == "agree"
+    return less and _on(checker, less, case, fresh=False)
+
+
+def is_right_without(checker: Checker, case: Case, name: str) -> bool:
+    verdict = verdict_without(checker, case, name)
+    return verdict is not None and verdict.kind == "agree"
 
 
 def responsible_pass(checker: Checker, case: Case) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from shapefuzz.engine.errors import CaseError
 from shapefuzz.engine.graph import casefile
 from shapefuzz.engine.graph.case import Case
-from shapefuzz.fuzz.triage.attribution import is_right_without
+from shapefuzz.fuzz.triage.attribution import verdict_without
 from shapefuzz.fuzz.triage.controls import distinct, measured, outside, variants
 from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.oracles.judging.checker import Checker
@@ -51,8 +51,11 @@ class KnownBugs:
             if name not in self.confirmed or not bug.scope.holds(seen):
                 bug = self.as_it_fails(bug)
             if bug and bug.scope.passes_alone == passes_alone and bug.scope.holds(seen):
-                cures = (is_right_without(self._checker, failure.case, x) for x in bug.scope.passes)
-                if not bug.scope.passes or any(cures):
+                # Without the pass, the case may go on to another bug or to a limit of the library.
+                verdicts = (
+                    verdict_without(self._checker, failure.case, x) for x in bug.scope.passes
+                )
+                if not bug.scope.passes or any(x and not failure.is_like(x) for x in verdicts):
                     yield bug
 
     def as_it_fails(self, bug: Finding) -> Finding | None:
