@@ -2,13 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: fuzz test test-all lint environments benchmark gpu
+.PHONY: fuzz test test-slow test-all lint environments benchmark gpu
 
 fuzz: .venv/installed
 	$(BIN)/shapefuzz run --oracle torch --oracle onnxruntime --shipped --exit-zero $(ARGS)
 
-test: ONLY := -m "not slow" --ignore regressions/cases/torch-compile
-test test-all: .venv/installed
+test: ONLY := -m "not slow"
+test-slow: ONLY := -m slow
+test test-slow test-all: .venv/installed
 	@# Where Python may not cache bytecode, each of hundreds of processes would compile it again.
 	$(BIN)/python -m compileall -q engine oracles regressions reports fuzz
 	$(BIN)/pytest -n 3 --dist worksteal $(ONLY) $(ARGS)

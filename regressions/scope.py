@@ -180,6 +180,8 @@ def _conditions(traits: Traits) -> dict[str, Wanted]:
     for name, rungs in RUNGS.items():
         if below := [rung for rung in rungs if rung <= max(traits.get(name, [0]))]:
             when[LEAST + name] = below[-1]
+    if when.pop("large", False):  # it goes last, so that a least size is preferred to it
+        when["large"] = True
     when |= {MOST + name: min(traits[name]) for name in ("operands", "rank") if name in traits}
     return when
 

@@ -211,10 +211,11 @@ def _of_node(oracle: Oracle, case: Case, node: Node, runs: Sequence[Values]) -> 
     yield from _flags(first_operand_of_its_user=any(x.args[0] == node.name for x in users))
     if node.spelling:
         yield "spelling", node.spelling
-    # A view lays out its result, and on the way back the cotangent of its operand.
-    near = [x for x in case.nodes if x.name in node.uses] + (users if case.gradients else [])
-    if oracle.has_writes and any(map(is_view, near)):
-        yield from (("layout", name) for name in LAYOUTS)
+    if oracle.has_writes:  # and so strides, which ops pass on to results and to cotangents
+        sources = case.names if case.gradients else case.ancestors(node.uses)
+        yield from (trait for x in case.inputs if x.name in sources for trait in _of_layout(x))
+        if any(is_view(x) for x in case.nodes if x.name in sources and x is not node):
+            yield from (("layout", name) for name in LAYOUTS)
     for known in runs:
         shapes = {known[name].shape for name in node.args}
         yield from _flags(broadcast=op.broadcasts and len(shapes) > 1)

@@ -124,6 +124,8 @@ class Job:
         try:
             built = draw.built()
             trial = checker.prepare(*built) if built else _NO_CASE
+        except Unavailable:
+            raise
         except Exception:
             doing = f"generating and evaluating {draw} on {checker.oracle.title}"
             self._faults.append(Fault(doing, traceback.format_exc()))

@@ -182,8 +182,20 @@ class Campaign:
             dispatcher = self._dispatchers[request.oracle]
             dispatcher.lane.seconds_used += time.monotonic() - since
             dispatcher.take(request.task, reply)
+        elif self._can_go_on_without(ticket, reply):
+            title = self._dispatchers[self._assigned.pop(ticket).request.oracle].title
+            self._optional.discard(title)
+            if title not in self.run.left_out:
+                self._leave_out(title, reply.message)
         elif not self.run.signal:  # a signal may reach the jobs too
             self.run.problem, self.run.is_our_fault = reply
+
+    def _can_go_on_without(self, ticket: int, broken: Broken) -> bool:
+        """Whether one oracle has stopped working, and another has not."""
+        if broken.is_our_fault or self.run.signal or ticket not in self._assigned:
+            return False
+        title = self._dispatchers[self._assigned[ticket].request.oracle].title
+        return bool(self.run.environments.keys() - self.run.left_out.keys() - {title})
 
     def _leave_out(self, title: str, reason: str) -> None:
         self.run.left_out[title] = reason

@@ -120,13 +120,15 @@ class Recipe:
             planned = (oracle for oracle in libraries if oracle.title in plans)
             sources |= {x.title: Generated(plans[x.title], x.label) for x in planned}
         chosen = set(map(dtype_named, self.dtypes))
+        refusals: list[Exception] = []
         for oracle in (oracle for oracle in oracles if isinstance(oracle, KernelOracle)):
             try:
                 sources[oracle.title] = kernel_source(oracle, self.seed, _dtypes_of(oracle, chosen))
             except (CaseError, RecipeError) as reason:  # which must not stop the other kernels
                 idle[oracle.title] = str(reason)
+                refusals.append(reason)
         if not sources:
-            raise RecipeError("\n".join(idle.values()))
+            raise refusals[0]
         return sources, idle
 
     def plans(self, oracles: Sequence[Oracle]) -> tuple[dict[str, Plan], dict[str, str]]:
@@ -160,7 +162,7 @@ class Recipe:
 def _dtypes_of(kernel: KernelOracle, chosen: set[DType]) -> tuple[DType, ...]:
     if dtypes := tuple(t for t in kernel.declaration.dtypes if t in chosen or not chosen):
         return dtypes
-    raise RecipeError(f"the kernel {kernel.name} declares none of the chosen dtypes")
+    raise RecipeError(f"the kernel {kernel.name} does not declare any of the chosen dtypes")
 
 
 def _no_case_in(family: str) -> str:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 
 from msgspec import structs
@@ -52,6 +53,11 @@ def variants(oracle: Oracle, case: Case, most_each: int = VARIANTS_OF_A_PASS) ->
         yield Variant(other, sighting(oracle, other, Symptom("", "")).steps, was_tried)
 
 
+def _greatest(name: str, variant: Variant) -> float:
+    values = (value for step in variant.steps for value in step.traits.get(name, ()))
+    return max((value for value in values if not isinstance(value, str)), default=0)
+
+
 def outside(scope: Scope, among: Sequence[Variant], most: int) -> dict[str, list[Variant]]:
     """By condition, some that have the scope's op and lack that, and as little else as may be."""
     found: dict[str, list[Variant]] = {key: [] for key in scope.when}
@@ -60,6 +66,8 @@ def outside(scope: Scope, among: Sequence[Variant], most: int) -> dict[str, list
     for keys, variant in pairs:
         for key in keys if OPS not in keys else ():
             found[key].append(variant)
+    for key in (key for key in found if key.startswith(LEAST)):  # the nearest below it first
+        found[key].sort(key=partial(_greatest, key.removeprefix(LEAST)), reverse=True)
     return {key: lacking[:most] for key, lacking in found.items()}
 
 

@@ -9,7 +9,12 @@ from shapefuzz.engine.graph.case import Case
 from shapefuzz.engine.graph.options import UNCOMPILED, without_tier
 from shapefuzz.fuzz.minimiser.kernel_passes import passes_for
 from shapefuzz.fuzz.minimiser.search import CUTS, SIMPLIFICATIONS, minimise, minimise_in_rounds
-from shapefuzz.fuzz.triage.attribution import remarks_on, responsible_pass, second_opinions
+from shapefuzz.fuzz.triage.attribution import (
+    is_right_without,
+    remarks_on,
+    responsible_pass,
+    second_opinions,
+)
 from shapefuzz.fuzz.triage.controls import measured
 from shapefuzz.fuzz.triage.failure import UNMINIMISED, Failure, named
 from shapefuzz.fuzz.triage.first_node import first_to_go_wrong
@@ -23,7 +28,7 @@ from shapefuzz.oracles.process.clocks import OutOfTime
 from shapefuzz.regressions.baselines import baselines
 from shapefuzz.regressions.environment import environment
 from shapefuzz.regressions.finding import Finding
-from shapefuzz.regressions.replay import run_alone, run_packed
+from shapefuzz.regressions.replay import FLAKY_TRIES, run_alone, run_packed
 from shapefuzz.regressions.symptom import symptom
 
 REPEATS = 3
@@ -90,7 +95,11 @@ class Inquiry:
     def blame(self) -> None:
         if self.passes_alone:
             return
-        self.culprit = responsible_pass(self.checker, self.failure.case)
+        self.culprit = name = responsible_pass(self.checker, self.failure.case)
+        # A case that comes and goes is right by luck without one of so many passes.
+        again = range(FLAKY_TRIES if name and self.varies else 0)
+        if not all(is_right_without(self.checker, self.failure.case, str(name)) for _ in again):
+            self.culprit = None
         parts = parts_at_fault(self.checker, self.failure.case)
         if len(parts) == 1 and is_one_parts(self.failure):
             [self.culprit] = parts

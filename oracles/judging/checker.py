@@ -18,7 +18,13 @@ from shapefuzz.oracles.codegen.program import Program
 from shapefuzz.oracles.judging.answers import verdict_on
 from shapefuzz.oracles.judging.first_cases import failure_to_start
 from shapefuzz.oracles.judging.footprint import size_of, sole_use_of_memory
-from shapefuzz.oracles.judging.packs import Outcome, for_worker, outcome_of, packed, translated
+from shapefuzz.oracles.judging.packs import (
+    ProgramOutcome,
+    for_worker,
+    outcome_of,
+    packed,
+    translated,
+)
 from shapefuzz.oracles.judging.rivalry import Rivalry
 from shapefuzz.oracles.judging.trial import HUGE_BYTES, Trial
 from shapefuzz.oracles.judging.unpacking import Unpacking
@@ -348,7 +354,7 @@ class Checker:
 
     def _together(
         self, group: Sequence[Trial], limits: Limits, *, standalone: bool = False
-    ) -> Outcome:
+    ) -> ProgramOutcome:
         if self._cutoff.stops():
             raise OutOfTime
         program = translated(self.oracle, group, standalone=standalone)

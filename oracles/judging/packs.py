@@ -13,7 +13,7 @@ from shapefuzz.oracles.judging.verdict import Verdict
 from shapefuzz.oracles.process.nursery import Answer, Death
 
 
-class Outcome(NamedTuple):
+class ProgramOutcome(NamedTuple):
     """What came of one pack."""
 
     verdicts: dict[Trial, Verdict]
@@ -63,11 +63,11 @@ def translated(oracle: Oracle, group: Sequence[Trial], *, standalone: bool = Fal
 
 def outcome_of(
     oracle: Oracle, group: Sequence[Trial], program: Program, answer: Answer | Death
-) -> Outcome:
+) -> ProgramOutcome:
     error = answer.message if isinstance(answer, Death) else answer.error
     if isinstance(answer, Death) or error:
         # The node may be any case's, and several cases have one of its name.
         verdict = replace(verdict_on(oracle, group[0], program, answer), node=None)
-        return Outcome(dict.fromkeys(group, verdict), True, oracle.blamed(error or ""))
+        return ProgramOutcome(dict.fromkeys(group, verdict), True, oracle.blamed(error or ""))
     own = (answer.runs[i :: len(group)][: len(trial.values)] for i, trial in enumerate(group))
-    return Outcome({trial: trial.judge(runs) for trial, runs in zip(group, own)})
+    return ProgramOutcome({trial: trial.judge(runs) for trial, runs in zip(group, own)})

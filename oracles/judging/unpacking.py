@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from shapefuzz.oracles.judging.packs import Outcome, split
+from shapefuzz.oracles.judging.packs import ProgramOutcome, split
 from shapefuzz.oracles.judging.trial import Trial
 from shapefuzz.oracles.judging.verdict import NOT_JUDGED, Pack, Verdict
 
@@ -16,7 +16,7 @@ _DEATHS = ("crash", "timeout")
 
 
 class Together(Protocol):
-    def __call__(self, group: Sequence[Trial], *, standalone: bool = False) -> Outcome: ...
+    def __call__(self, group: Sequence[Trial], *, standalone: bool = False) -> ProgramOutcome: ...
 
 
 def _with_its_pack(verdict: Verdict, trial: Trial, group: Sequence[Trial]) -> Verdict:
@@ -47,7 +47,7 @@ class Unpacking:
         if suspects and self.confirms:
             self._confirm(group, suspects)
 
-    def _split(self, group: list[Trial], outcome: Outcome) -> dict[Trial, Verdict]:
+    def _split(self, group: list[Trial], outcome: ProgramOutcome) -> dict[Trial, Verdict]:
         """The pack's failure under the one case that stands for it, unless a part is to blame."""
         parts, verdict = split(group, outcome.blamed), outcome.verdicts[group[0]]
         suspects = {}

@@ -52,7 +52,8 @@ def shows(finding, status, log):
     if facts.kind not in ("error", "memory"):
         return status == 1 and log.rstrip().splitlines()[-1].startswith("AssertionError")
     words = re.findall(r"[a-z]{4,}", facts.message.partition("\n\n")[0][:300])
-    is_ours = "the optimiser changed" in facts.message and "AssertionError" in log
+    # A model whose input has changed may refuse the feed before the script's own check.
+    is_ours = "the optimiser changed" in facts.message and re.search("AssertionError|Got: ", log)
     return status == 1 and (is_ours or 2 * sum(word in log for word in words) >= len(words))
 
 
@@ -90,6 +91,7 @@ def test_it_shows_each_stored_bug_that_a_worker_does(lab, tmp_path, folder, patt
     ]
     # A huge case is past the cap on a script's memory, and a race need not show in one run.
     findings = [f for f in findings if not (f.facts.flaky or Trial(f.oracle(), f.case).huge)]
+    findings = [f for f in findings if f.facts.oracle != "dynet:autobatch"]  # it has no script
     texts = [short_repro(finding).text for finding in findings]
     pairs = [pair for pair in zip(findings, texts) if pair[1]]
     assert len(pairs) >= 0.8 * len(findings)

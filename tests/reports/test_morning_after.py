@@ -41,4 +41,5 @@ def test_the_pages_commands_work_as_pasted_and_later_nights_keep_what_they_found
 
     plant(tmp_path, start="raise RuntimeError('the library is gone')")
     because = "the night did not get to it"
-    assert night(125) == known | {"outcome": "unjudged", "hits": 0, "unjudged_because": because}
+    unjudged = {"outcome": "unjudged", "hits": 0, "met": None, "unjudged_because": because}
+    assert night(125) == known | unjudged

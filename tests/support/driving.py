@@ -1,6 +1,7 @@
 """Runs shapefuzz as a user does, and builds the cases that tests share."""
 
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -35,11 +36,18 @@ def shapefuzz(folder, words, *more, status=None, **options):
     return done
 
 
+def _heed_ctrl_c():
+    """A shell has its background jobs ignore it, and the tests may be one."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def started(folder, words, *more):
     """A run in a process group of its own, as under a shell."""
     command = [*COMMAND, *words.split(), *map(str, more)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen(command, cwd=folder, text=True, start_new_session=True, **pipes)
+    return subprocess.Popen(
+        command, cwd=folder, text=True, start_new_session=True, preexec_fn=_heed_ctrl_c, **pipes
+    )
 
 
 def wait_until(condition, seconds=180):

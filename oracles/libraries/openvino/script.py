@@ -8,8 +8,8 @@ _INFERRED = "[d.get_length() if d.is_static else None for d in compiled.outputs[
 
 def session(oracle: OnnxConsumer, writer: TextWriter) -> PlainSession:
     threads = oracle.threads_for(writer.case)
+    # What it fuses depends on the number of threads, which is by default that of the cores.
     config = f"FULL_PRECISION | {{'INFERENCE_NUM_THREADS': {threads}}}"
-    config = config if threads > 1 else "FULL_PRECISION"
     lines = [
         "model = openvino.Core().read_model(model.SerializeToString())",
         f'compiled = openvino.compile_model(model, "CPU", {config})',

@@ -104,7 +104,9 @@ def wrong(x): return x
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("reference", ["x.no_such_method()", "x >> 4"])
+@pytest.mark.parametrize(
+    "reference", ["x.no_such_method()", "x >> 4", "__import__('os')._exit(0) if len(x) > 9 else x"]
+)
 def test_a_bad_reference_stops_no_other_kernel(tmp_path, reference):
     (tmp_path / "kernels.py").write_text(TWO_KERNELS.replace("REFERENCE", reference))
     done = shapefuzz(tmp_path, "run --kernel kernels.py --cases 10 --jobs 1 --seed 1")

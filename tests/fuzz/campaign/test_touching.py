@@ -68,11 +68,13 @@ def test_an_unknown_name_gets_suggestions(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ORT.pass_ops)
-def test_a_pass_fires_in_what_it_selects(tmp_path, name):
+def test_a_pass_fires_in_what_it_selects(tmp_path, monkeypatch, name):
     pytest.importorskip("onnxruntime")
     (probe := tmp_path / "probe.py").write_text(TELLS_OF_A_PASS.format(path=str(tmp_path / "m")))
     oracle = ORT.having(without=name)
     oracle.runtime_files += (probe,)
+    # The probe answers every case with an error.
+    monkeypatch.setattr(type(oracle), "must_compute_to_start", False)
     plan = Recipe(1, selected={ORT.title: selected(ORT, name)}).plan(ORT)
     with Lab() as lab:
         checker, cases = lab.checker(oracle), (plan.token(i).case() for i in range(600))

@@ -118,7 +118,7 @@ def test_three_faults_in_one_kernel_are_told_apart(on):
     for failure in failures(checker, 60):
         triage(checker, failure, known)
     needs = [set(bug.scope.when) for bug in known.confirmed.values()]
-    faults = "least elements", "layout", "least magnitude"
+    faults = "large", "layout", "least magnitude"
     assert len(needs) == 3 and all(any(key in when for when in needs) for key in faults), needs
 
 

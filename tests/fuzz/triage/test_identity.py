@@ -82,12 +82,12 @@ def test_another_bug_beside_a_reworded_one_is_new(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "faults",
-    [{"add": "return a"}, {"from_numpy": raises("'the licence has expired'")}],
+    ("faults", "status"),
+    [({"add": "return a"}, 1), ({"from_numpy": raises("'the licence has expired'")}, 125)],
     ids=["a wrong value", "an error for anything"],
 )
-def test_a_known_error_excuses_no_other_failure_of_its_case(tmp_path, faults):
+def test_a_known_error_excuses_no_other_failure_of_its_case(tmp_path, faults, status):
     keep_as_known(tmp_path, [node("y", "add", "x", "x")], kind="error", message="ValueError: old")
     plant(tmp_path, **faults)
     assert "1 failed" in under_pytest(tmp_path)
-    shapefuzz(tmp_path, f"nightly {OPTIONS} --seed 1", status=1)
+    shapefuzz(tmp_path, f"nightly {OPTIONS} --seed 1", status=status)
