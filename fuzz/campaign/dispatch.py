@@ -1,6 +1,7 @@
 """Chooses a lane's next request, and passes the replies on to the lane and the findings."""
 
 from itertools import filterfalse
+from math import isqrt
 
 from shapefuzz.fuzz.campaign.grouping import Grouping
 from shapefuzz.fuzz.campaign.lane import BATCH_SECONDS, Lane
@@ -26,7 +27,6 @@ from shapefuzz.reports.model.run import Fault
 MOST_FIRST_CASES = 200  # that are tried, once the time is up, for an oracle's first verdict
 # Fuzzing waits for triage beyond so many hits, or more than the seconds that are left can take.
 MOST_HITS, HITS_A_SECOND = 200, 2
-LOOKS_FURTHER_EVERY = 16  # of a known bug's hits, by their places
 
 
 class Dispatcher:
@@ -39,6 +39,7 @@ class Dispatcher:
         self.title, self._tally = lane.oracle.title, grouping.run.tally  # as the reports have them
         self._is_triaging = self._has_begun = False
         self._confirmed: list[Finding] = []  # the bugs whose stored cases and controls have run
+        self._hits_met = 0
         self._replaying: dict[int, Replay] = {}
         self._skipped: list[Replay] = []
         self.attempts: list[Attempt] = []
@@ -98,7 +99,9 @@ class Dispatcher:
         # Once the fuzzing is over, the cases that were left will never have verdicts.
         in_order = schedule.for_fuzzing() > 0
         while not self._is_triaging and (hit := lane.next_hit(in_order=in_order)):
-            looks_further = in_order and hit.place % LOOKS_FURTHER_EVERY == 0
+            # Ever more rarely, so that a common bug does not take the lane's time.
+            self._hits_met += 1
+            looks_further = in_order and isqrt(self._hits_met) ** 2 == self._hits_met
             if not looks_further and self._counted(hit):
                 lane.hits.remove(hit)
                 continue
