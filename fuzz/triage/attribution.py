@@ -34,12 +34,9 @@ def verdict_without(checker: Checker, case: Case, name: str) -> Verdict | None:
     """`name` is that of a pass or of a compiler's part, or several with colons between them."""
     oracle = checker.oracle
     if census := oracle.census(case):
-        less: Oracle | None = census.having(without=name)
-    else:
-        less = (oracle.each_without([name]) if "without" in oracle.keys else oracle.passes()).get(
-            name
-        )
-    return less and _on(checker, less, case, fresh=False)
+        return _on(checker, census.having(without=name), case, fresh=False)
+    lesser = oracle.each_without([name]) if "without" in oracle.keys else oracle.passes()
+    return _on(checker, lesser[name], case, fresh=False) if name in lesser else None
 
 
 def is_right_without(checker: Checker, case: Case, name: str) -> bool:

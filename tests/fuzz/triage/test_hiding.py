@@ -72,7 +72,8 @@ def test_a_failing_control_is_new_though_no_generated_case_shows_it(tmp_path):
 
 
 def test_a_refusal_and_a_wrong_result_of_empty_tensors_are_two_findings(tmp_path):
-    fault = "if not a.size and a.ndim > 1: raise ValueError('planted')\nif not a.size: return a[None]"
+    refusal = "if not a.size and a.ndim > 1: raise ValueError('planted')"
+    fault = f"{refusal}\nif not a.size: return a[None]"
     plant(tmp_path, ops=["neg"], neg=fault)
     shapefuzz(tmp_path, f"{NIGHT} --cases 400 --max-ops 1 --seed 1", status=1)
     assert sorted(finding["kind"] for finding in summary(tmp_path)["findings"]) == [
