@@ -74,7 +74,7 @@ class Outcome(NamedTuple):
 
 def target_of(finding):
     scope = finding["scope"]
-    return next(iter(scope.get("passes") or scope["ops"]), None)
+    return next(iter(scope.get("passes") or scope.get("ops") or scope.get("beside", [])), None)
 
 
 def shipped_targets():

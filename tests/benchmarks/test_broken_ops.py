@@ -24,7 +24,8 @@ def test_a_tenth_of_the_breakages_are_caught():
 def test_a_pass_outranks_the_ops_of_a_scope():
     assert broken_ops.target_of({"scope": {"ops": ["Mul"], "passes": ["A:B", "C"]}}) == "A:B"
     assert broken_ops.target_of({"scope": {"ops": ["Mul", "Div"]}}) == "Mul"
-    assert broken_ops.target_of({"scope": {"ops": []}}) is None
+    assert broken_ops.target_of({"scope": {"beside": ["Range"]}}) == "Range"
+    assert broken_ops.target_of({"scope": {}}) is None
 
 
 @pytest.mark.parametrize(
