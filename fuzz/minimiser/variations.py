@@ -62,7 +62,8 @@ _PLAINER: tuple[Callable[[Any], Any], ...] = (
     abs,
     lambda value: math.ceil(value) if math.isfinite(value) else value,
     lambda value: 0.75 if 0 < abs(value) < TINY else value,
-    *(partial(_clipped, 0.7 * rung) for rung in RUNGS["magnitude"]),
+    # Well below each rung too, since a result counts, and may be larger than its operands.
+    *(partial(_clipped, part * rung) for part in (0.7, 0.125) for rung in RUNGS["magnitude"]),
     partial(_clipped, 2),
 )
 
