@@ -9,7 +9,7 @@ from itertools import count
 
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.fuzz.campaign.messages import Triage
-from shapefuzz.fuzz.triage.failure import Failure, with_a_free_id
+from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.fuzz.triage.inquiry import Earlier
 from shapefuzz.fuzz.triage.known import KnownBugs
 from shapefuzz.fuzz.triage.triage import Conclusion, triage
@@ -103,8 +103,7 @@ def _keep_what_differs(
             finding = failure.finding(
                 checker.oracle, remarks=(_NOT_MINIMISED,), environment=environment(checker)
             )
-        finding = with_a_free_id(finish(finding), known.stored)
-        known.stored[finding.facts.id] = known.confirmed[finding.facts.id] = finding
+        finding = known.add(finish(finding))
         conclusion.found.append(finding)
         if is_its_bug:
             conclusion.bug = finding

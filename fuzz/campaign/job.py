@@ -95,6 +95,10 @@ class Job:
                 states[oracle.title] = str(reason)
         return Ready(states)
 
+    def _note_fault(self, doing: str) -> None:
+        """Keeps the traceback of the exception that is being handled."""
+        self._faults.append(Fault(doing, traceback.format_exc()))
+
     @contextmanager
     def _on_one_case(self, checker: Checker, doing: str) -> Iterator[None]:
         """A fault of ours in here is noted, and costs only that case."""
@@ -104,7 +108,7 @@ class Job:
         except Unavailable:
             raise
         except Exception:
-            self._faults.append(Fault(self._doing, traceback.format_exc()))
+            self._note_fault(self._doing)
             checker.refresh()  # its worker may have answers that nobody has read
 
     def _do(self, checker: Checker, task: Task, known: KnownBugs) -> Reply:
@@ -127,8 +131,7 @@ class Job:
         except Unavailable:
             raise
         except Exception:
-            doing = f"generating and evaluating {draw} on {checker.oracle.title}"
-            self._faults.append(Fault(doing, traceback.format_exc()))
+            self._note_fault(f"generating and evaluating {draw} on {checker.oracle.title}")
             return _Prepared(index, draw, None, OUR_FAULT)
         return _Prepared(index, draw, built.case if built else None, trial)
 
@@ -167,9 +170,7 @@ class Job:
             try:
                 hits += self._count(checker, tally, item, verdict)
             except Exception:
-                self._faults.append(
-                    Fault(f"counting {item.draw} on {title}", traceback.format_exc())
-                )
+                self._note_fault(f"counting {item.draw} on {title}")
         return Judged(tally, hits, tuple(draws), time.monotonic() - start, self._faults)
 
     def _verdicts(

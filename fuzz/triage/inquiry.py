@@ -95,12 +95,13 @@ class Inquiry:
     def blame(self) -> None:
         if self.passes_alone:
             return
-        self.culprit = name = responsible_pass(self.checker, self.failure.case)
+        checker, case = self.checker, self.failure.case
+        self.culprit = name = responsible_pass(checker, case)
         # A case that comes and goes is right by luck without one of so many passes.
-        again = range(FLAKY_TRIES if name and self.varies else 0)
-        if not all(is_right_without(self.checker, self.failure.case, str(name)) for _ in again):
-            self.culprit = None
-        parts = parts_at_fault(self.checker, self.failure.case)
+        if name and self.varies:
+            is_sure = all(is_right_without(checker, case, name) for _ in range(FLAKY_TRIES))
+            self.culprit = name if is_sure else None
+        parts = parts_at_fault(checker, case)
         if len(parts) == 1 and is_one_parts(self.failure):
             [self.culprit] = parts
         elif parts:

@@ -7,7 +7,7 @@ from shapefuzz.engine.graph import casefile
 from shapefuzz.engine.graph.case import Case
 from shapefuzz.fuzz.triage.attribution import verdict_without
 from shapefuzz.fuzz.triage.controls import distinct, measured, outside, variants
-from shapefuzz.fuzz.triage.failure import Failure
+from shapefuzz.fuzz.triage.failure import Failure, with_a_free_id
 from shapefuzz.oracles.judging.checker import Checker
 from shapefuzz.oracles.process.nursery import Unavailable
 from shapefuzz.regressions.finding import Finding
@@ -34,6 +34,12 @@ class KnownBugs:
         """The `confirmed` are those whose controls have been run, here or in another job."""
         self.stored = {bug.facts.id: bug for bug in bugs}
         self.confirmed = {bug.facts.id: bug for bug in confirmed}
+
+    def add(self, new: Finding) -> Finding:
+        """Gives it a free id. Its controls have only just passed, so it counts as confirmed."""
+        new = with_a_free_id(new, self.stored)
+        self.stored[new.facts.id] = self.confirmed[new.facts.id] = new
+        return new
 
     def holding(self, failure: Failure, *, passes_alone: bool = False) -> Finding | None:
         """The bug to which a failure belongs, if its controls pass. It excuses none of those."""

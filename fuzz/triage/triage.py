@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from shapefuzz.fuzz.triage.failure import Failure, with_a_free_id
+from shapefuzz.fuzz.triage.failure import Failure
 from shapefuzz.fuzz.triage.inquiry import MINIMISE_SECONDS, Earlier, Inquiry
 from shapefuzz.fuzz.triage.known import KnownBugs
 from shapefuzz.oracles.judging.checker import Checker
@@ -60,8 +60,7 @@ class _Triage:
                 if slides < MOST_SLIDES:
                     inquiry.simplify()
                 inquiry.blame()
-            finding = with_a_free_id(inquiry.finding(self.others), self.known.stored)
-            self.known.stored[finding.facts.id] = self.known.confirmed[finding.facts.id] = finding
+            finding = self.known.add(inquiry.finding(self.others))
             self.conclusion.found.append(finding)
             if not inquiry.is_finished or inquiry.passes_alone or self.known.holding(cut.failure):
                 break

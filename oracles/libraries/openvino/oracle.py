@@ -25,8 +25,6 @@ _ALLOWANCES = (
     Allowance(("exp", "sigmoid"), (FLOAT32,), 4, 2 * FLOAT32.min_normal, _HALVED),
 )
 _LINEAR = ("add", "sub", "mul", "div")
-_BY_GATHER = """embedding embedding_bag index select take unbind im2col unfold diagonal roll
-    masked_scatter as_strided""".split()
 _REFUSALS = {
     r"No conversion rule found for operations: ([\w.-]+)": "the front end has no {}",
     r"(?:Unsupported|does not support|doesn't support) ([^\n]{1,80})": "it does not support {}",
